@@ -1,0 +1,1 @@
+"""Shipped configs. `sstap --config=NAME` loads `NAME.py` from here."""

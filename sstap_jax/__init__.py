@@ -1,0 +1,1 @@
+"""Finds and names actions in long recordings from few labels."""

@@ -1,0 +1,1 @@
+"""Annotations, features and the batches made of them."""

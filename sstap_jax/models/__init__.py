@@ -1,0 +1,1 @@
+"""Backbones that score boundaries and segments, and the heads of the pretext tasks."""

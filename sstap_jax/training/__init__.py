@@ -1,0 +1,1 @@
+"""The train step and its parts. Pure functions: no files, configs or logging."""
