@@ -16,8 +16,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from kgma_jax import inputs, landmarks, training
 from kgma_jax.arrays import float_dtype
+from kgma_jax.frames import Clips, fit_frame_map
 from kgma_jax.kernels import KERNELS, MAX_RANK, StreamKernel
-from kgma_jax.points import Clips, Points, PointSettings, grassmann_points, sign_offset
+from kgma_jax.points import Points, PointSettings, grassmann_points
 from kgma_jax.solvers import SOLVERS
 
 MAX_GIGABYTES = 16  # for the subspaces and the kernel together
@@ -48,7 +49,10 @@ class KGMA(ClassifierMixin, BaseEstimator):
         frames: The length to which each clip is resampled.
         lags: How many consecutive frames are stacked.
         rank: The dimension of a clip's subspace.
-        power_norm: Whether to apply the paper's power and L2 normalisation.
+        max_channels: Wider frames are reduced to this many principal directions, in each stream.
+        power_norm: Whether to apply the paper's power and L2 normalisation. None does for pooled
+            vectors that are never negative.
+        center: Whether to subtract the training clips' mean from every frame or vector.
         n_neighbors: Neighbours of each clip in the graphs.
         max_landmarks: Larger sets are compared with this many random clips, not with all.
         random_state: Seed for that choice.
@@ -75,14 +79,16 @@ class KGMA(ClassifierMixin, BaseEstimator):
     frames: int = _POINTS.frames
     lags: int = _POINTS.lags
     rank: int = _POINTS.rank
-    power_norm: bool = _POINTS.power_norm
+    max_channels: int = 128
+    power_norm: bool | None = None
+    center: bool = True
     n_neighbors: int = 10
     max_landmarks: int = 2048
     random_state: int = 0
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         **{name: [_POSITIVE, None] for name in ("eta", "tol")},
-        **{name: [_COUNT] for name in ("rounds", "max_iter", "frames", "lags")},
+        **{name: [_COUNT] for name in ("rounds", "max_iter", "frames", "lags", "max_channels")},
         "beta": [Interval(Real, 0, None, closed="left"), None],
         "mu": [_POSITIVE],
         "objective": [StrOptions({"coupled", "printed"})],
@@ -91,7 +97,8 @@ class KGMA(ClassifierMixin, BaseEstimator):
         "streams": ["array-like", None],
         "stream_weights": ["array-like", None],
         "rank": [Interval(Integral, 1, MAX_RANK, closed="both")],
-        "power_norm": ["boolean"],
+        "power_norm": ["boolean", None],
+        "center": ["boolean"],
         "n_neighbors": [Interval(Integral, 1, 64, closed="both")],
         "max_landmarks": [Interval(Integral, 2, 8192, closed="both")],
         "random_state": [Interval(Integral, 0, None, closed="left")],
@@ -99,7 +106,6 @@ class KGMA(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Fits on labelled and unlabelled clips together."""
-        vars(self).pop("coef_", None)  # a failed refit must not leave half of the last model
         embedding, labels = self.embed(X, y)
         fitted = training.fit(embedding, labels, self.settings())
         guesses = fitted.training_scores.argmax(axis=1)
@@ -136,12 +142,16 @@ class KGMA(ClassifierMixin, BaseEstimator):
 
     def embed(self, X: Any, y: Any) -> tuple[landmarks.Embedding, Int[np.ndarray, " n"]]:
         """The first half of `fit`: the embedded clips, and their labels as 0 to c - 1 or -1."""
+        vars(self).pop("coef_", None)  # a failed refit must not leave half of the last model
         self._validate_params()
         self.sequences_ = inputs.holds_sequences(X)
         clips = self._check_clips(X, reset=True)
         self.classes_, labels = inputs.encode_labels(y, len(clips))
         self._check_settings(len(clips))
-        self.offsets_ = [sign_offset(part, self._point_settings()) for part in self._split(clips)]
+        self.frame_maps_ = [
+            fit_frame_map(stream, self.power_norm, self.center, self.max_channels)
+            for stream in self._split(clips)
+        ]
         embedding = landmarks.embed(
             self._points(clips),
             self._kernel(),
@@ -167,9 +177,13 @@ class KGMA(ClassifierMixin, BaseEstimator):
 
     def _scores(self, X: Any) -> Float[np.ndarray, "n classes"]:
         check_is_fitted(self)
-        points = self._points(self._check_clips(X, reset=False))
-        scores = landmarks.evaluate(self.kernel_map_, self._kernel(), points, self.coef_)
-        return scores + self.intercept_
+        clips, kernel_map = self._check_clips(X, reset=False), self.kernel_map_
+
+        def regress(block: slice) -> np.ndarray:
+            rows = self._kernel()(self._points(clips[block]), kernel_map.landmarks)
+            return kernel_map.normalize(rows) @ self.coef_ + self.intercept_
+
+        return np.concatenate([regress(block) for block in landmarks.blocks(len(clips))])
 
     def _check_clips(self, X: Any, reset: bool) -> Clips:
         if inputs.holds_sequences(X) != self.sequences_:
@@ -193,7 +207,8 @@ class KGMA(ClassifierMixin, BaseEstimator):
             )
         if self.sequences_ and self.lags > self.frames:
             raise ValueError(f"lags is {self.lags}; it cannot exceed frames, {self.frames}.")
-        values = width * (self.rank * self.lags if self.sequences_ else 1)
+        channels = sum(min(stream, self.max_channels) for stream in widths)
+        values = channels * self.rank * self.lags if self.sequences_ else width
         values += 2 * min(clips, self.max_landmarks)
         if (size := clips * values * float_dtype().itemsize / 1e9) > MAX_GIGABYTES:
             raise ValueError(
@@ -210,9 +225,6 @@ class KGMA(ClassifierMixin, BaseEstimator):
         )
         return StreamKernel(self.kernel, tuple(map(float, weights)))
 
-    def _point_settings(self) -> PointSettings:
-        return PointSettings(*(getattr(self, name) for name in PointSettings._fields))
-
     def _split(self, clips: Clips) -> list[Clips]:
         cuts = np.cumsum(self._widths())[:-1]
         if isinstance(clips, np.ndarray):
@@ -220,5 +232,6 @@ class KGMA(ClassifierMixin, BaseEstimator):
         return list(zip(*(np.split(clip, cuts, axis=1) for clip in clips), strict=True))
 
     def _points(self, clips: Clips) -> list[Points]:
-        streams = zip(self._split(clips), self.offsets_, strict=True)
-        return [grassmann_points(part, self._point_settings(), offset) for part, offset in streams]
+        settings = PointSettings(self.frames, self.lags, self.rank)
+        streams = zip(self._split(clips), self.frame_maps_, strict=True)
+        return [grassmann_points(stream, settings, frame_map) for stream, frame_map in streams]

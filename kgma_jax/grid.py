@@ -66,7 +66,9 @@ def grid_search(
     if folds < 2 or min(*etas, *mus) <= 0 or min(betas) < 0:
         raise ValueError("The grid needs 2 folds or more, eta > 0, mu > 0 and beta >= 0.")
     embedding, labels = clone(model).embed(X, y)
-    held_out = _held_out_rows(labels, folds)
+    held_out = label_folds(labels, folds)
+    if not held_out:
+        raise ValueError("The grid holds labels out, so some class needs at least two.")
     tasks = [
         pose(embedding, np.where(rows, -1, labels), model.settings())
         for rows in [*held_out, np.zeros(len(labels), bool)]
@@ -96,11 +98,9 @@ def grid_search(
     return GridResult(etas, betas, mus, accuracy, squared_error)
 
 
-def _held_out_rows(labels: Int[np.ndarray, " n"], folds: int) -> list[np.ndarray]:
-    """Stratified folds. The only example of a class is never held out."""
+def label_folds(labels: Int[np.ndarray, " n"], folds: int) -> list[Bool[np.ndarray, " n"]]:
+    """Stratified folds of the labelled clips. The only example of a class is in none."""
     eligible = (labels >= 0) & (np.bincount(labels + 1)[labels + 1] > 1)
-    if not eligible.any():
-        raise ValueError("The grid holds labels out, so some class needs at least two.")
     fold = place_in_class(labels) % folds
     return [eligible & (fold == index) for index in np.unique(fold[eligible])]
 

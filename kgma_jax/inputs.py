@@ -9,7 +9,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
 from kgma_jax.arrays import float_dtype
-from kgma_jax.points import Clips
+from kgma_jax.frames import Clips
 
 _MAX_MAGNITUDE = 1e30  # leaves float32 room to sum a clip's frames
 

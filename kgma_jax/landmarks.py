@@ -69,7 +69,7 @@ def embed(
         values[:] = kernel(points)
         graph[:clips] = nearest_neighbours(values, neighbours)
     else:
-        for block in _blocks(clips):
+        for block in blocks(clips):
             values[block] = kernel(_select(points, block), landmarks)
         for group in _similar_groups(values, chosen):
             graph[group] = group[nearest_neighbours(kernel(_select(points, group)), neighbours)]
@@ -80,27 +80,17 @@ def embed(
     # sqrt(n / m) keeps K K', and so the meaning of eta, the same for any number of landmarks.
     scale = (clips / len(chosen)) ** 0.5 / variance if variance > 1e-6 else 0.0
     kernel_map = kernel_map._replace(scale=scale)
-    for block in _blocks(clips):
+    for block in blocks(clips):
         values[block] = kernel_map.normalize(values[block])
     return Embedding(kernel_map, *(_diagonalize_square if exact else _diagonalize)(padded), graph)
-
-
-def evaluate(
-    kernel_map: KernelMap,
-    kernel: StreamKernel,
-    points: Sequence[Points],
-    coefficients: Float[np.ndarray, "m c"],
-) -> Float[np.ndarray, "n c"]:
-    """K A for new clips."""
-    rows = (kernel(_select(points, b), kernel_map.landmarks) for b in _blocks(len(points[0])))
-    return np.concatenate([kernel_map.normalize(block) @ coefficients for block in rows])
 
 
 def _select(points: Sequence[Points], rows: slice | np.ndarray) -> tuple[Points, ...]:
     return tuple(stream[rows] for stream in points)
 
 
-def _blocks(clips: int) -> list[slice]:
+def blocks(clips: int) -> list[slice]:
+    """Runs of clips that are short enough to compare with every landmark at once."""
     return [slice(start, start + _BLOCK) for start in range(0, clips, _BLOCK)]
 
 

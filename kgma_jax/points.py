@@ -5,7 +5,6 @@ has rows of zeros for the rest, which every kernel ignores.
 """
 
 import functools
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax
@@ -14,28 +13,21 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from kgma_jax.arrays import float_dtype, pad_rows
+from kgma_jax.frames import Clips, FrameMap, unit_length
 
-Clips = Float[np.ndarray, "n width"] | Sequence[Float[np.ndarray, "_frames width"]]
 Points = Float[np.ndarray, "n rank dim"]
 
 _CLIPS_PER_CALL = 64
-_OFFSET_SAMPLE = 1000
 # Directions this much weaker than the strongest are float32 rounding, not motion.
 _RANK_TOLERANCE = 1e-5
 
 
 class PointSettings(NamedTuple):
-    """How a clip becomes a subspace. Pooled vectors use only `power_norm`."""
+    """How a clip becomes a subspace."""
 
     frames: int = 16
     lags: int = 8
     rank: int = 5
-    power_norm: bool = False
-
-
-def power_normalize(vectors: Float[np.ndarray, "*n width"]) -> Float[np.ndarray, "*n width"]:
-    """The paper's normalisation: sign(x) sqrt|x|, scaled to unit length."""
-    return _unit_length(np.sign(vectors) * np.sqrt(np.abs(vectors)))
 
 
 def resample(
@@ -65,47 +57,21 @@ def lagged_subspace(
     return jnp.pad(rows, [(0, 0)] * (rows.ndim - 2) + [(0, rank - rows.shape[-2]), (0, 0)])
 
 
-def sign_offset(clips: Clips, settings: PointSettings) -> float:
-    """A constant coordinate c that lets a subspace tell x from -x.
-
-    Both span one line, so standardised features would fold opposite classes together. c is the
-    least value that makes x.y + c^2 non-negative for 99% of pairs of clip means: 0 for features
-    that are non-negative or share a large common part.
-    """
-    sample = clips[:: -(-len(clips) // _OFFSET_SAMPLE)]
-    means = np.array(
-        [np.atleast_2d(_normalized(clip, settings)).mean(axis=0, dtype=float) for clip in sample]
-    )
-    return float(np.sqrt(max(0.0, -np.quantile(means @ means.T, 0.01))))
-
-
-def grassmann_points(clips: Clips, settings: PointSettings, offset: float = 0.0) -> Points:
+def grassmann_points(
+    clips: Clips, settings: PointSettings | None = None, frame_map: FrameMap | None = None
+) -> Points:
     """The line through each pooled vector, or the time-lagged subspace of each clip.
 
-    A non-zero `offset` (see `sign_offset`) is appended to every vector or frame first.
+    Clips are resampled to one length first, so nothing is compiled again for another.
     """
-
-    def prepared(vectors: np.ndarray) -> np.ndarray:
-        vectors = _normalized(np.asarray(vectors, float_dtype()), settings)
-        return np.insert(vectors, vectors.shape[-1], offset, axis=-1) if offset else vectors
-
+    (frames, lags, rank), frame_map = settings or PointSettings(), frame_map or FrameMap()
     if np.ndim(clips[0]) == 1:
-        return _unit_length(prepared(np.asarray(clips)))[:, None]
-    dim = settings.lags * prepared(clips[0]).shape[-1]
-    points = np.empty((len(clips), settings.rank, dim), float_dtype())
-    for start in range(0, len(clips), _CLIPS_PER_CALL):
-        chunk = clips[start : start + _CLIPS_PER_CALL]
-        resampled = np.stack([resample(prepared(clip), settings.frames) for clip in chunk])
-        bases = lagged_subspace(pad_rows(resampled, _CLIPS_PER_CALL), settings.lags, settings.rank)
-        points[start : start + len(chunk)] = np.asarray(bases)[: len(chunk)]
-    return points
+        return unit_length(frame_map.project(frame_map.normalize(np.asarray(clips))))[:, None]
 
+    def subspaces(chunk: Clips) -> Points:
+        resampled = np.stack([resample(frame_map.normalize(clip), frames) for clip in chunk])
+        padded = pad_rows(frame_map.project(resampled), _CLIPS_PER_CALL)
+        return np.asarray(lagged_subspace(padded, lags, rank))[: len(chunk)]
 
-def _normalized(vectors: np.ndarray, settings: PointSettings) -> np.ndarray:
-    return power_normalize(vectors) if settings.power_norm else vectors
-
-
-def _unit_length(vectors: np.ndarray) -> np.ndarray:
-    # Summed in float64, where squares of float32 values neither overflow nor vanish.
-    lengths = np.sqrt(np.einsum("...i,...i", vectors, vectors, dtype=float))[..., None]
-    return np.divide(vectors, lengths, out=np.zeros_like(vectors), where=lengths > 0)
+    starts = range(0, len(clips), _CLIPS_PER_CALL)
+    return np.concatenate([subspaces(clips[start : start + _CLIPS_PER_CALL]) for start in starts])

@@ -10,7 +10,7 @@ from jaxtyping import Array, Bool, Float
 
 from kgma_jax.arrays import matmul
 
-TEMPERATURE = 0.06  # scores regress one-hot labels, so their scale is the same on any data
+TEMPERATURE = 0.1  # scores regress one-hot labels, so their scale is the same on any data
 _TRUST_IN_PREDICTED_SHARES = 0.75
 _SINKHORN_ITERATIONS = 30
 _TINY = 1e-12

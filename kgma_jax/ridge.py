@@ -12,7 +12,7 @@ _ETA_WITHOUT_EVIDENCE = 10
 _TEMPERATURES = np.logspace(-2, 0, 41)
 _TEMPERATURE_WITHOUT_EVIDENCE = 0.1
 # Graphs and pseudo-labels regularise too, so the full model wants less than the ridge alone.
-_ETA_DISCOUNT = 0.4
+_ETA_DISCOUNT = 0.2
 
 
 class RidgeFit(NamedTuple):

@@ -10,11 +10,12 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from kgma_jax.estimator import KGMA
+from kgma_jax.frames import FrameMap
 from kgma_jax.landmarks import KernelMap
 
 FORMAT_VERSION = 1
 _ARRAYS = ("coef_", "intercept_", "n_iter_")
-_VALUES = ("n_features_in_", "sequences_", "offsets_", "eta_", "beta_", "temperature_")
+_VALUES = ("n_features_in_", "sequences_", "eta_", "beta_", "temperature_")
 # These may hold Python strings, which numpy would pickle.
 _LABELS = ("classes_", "transduction_", "feature_names_in_")
 
@@ -29,6 +30,7 @@ def save(model: KGMA, path: str | os.PathLike[str]) -> None:
         "values": {name: fitted[name] for name in _VALUES},
         "labels": {n: (fitted[n], fitted[n].dtype.str) for n in _LABELS if n in fitted},
         "traces": model.traces_,
+        "frame_maps": [(stream.power_norm, stream.offset) for stream in model.frame_maps_],
         "scale": kernel_map.scale,
         "centred": kernel_map.centred,
     }
@@ -36,6 +38,9 @@ def save(model: KGMA, path: str | os.PathLike[str]) -> None:
     arrays["header"] = np.bytes_(json.dumps(header, default=lambda array: array.tolist()))
     arrays["column_means"] = kernel_map.column_means
     arrays |= {f"landmarks_{i}": points for i, points in enumerate(kernel_map.landmarks)}
+    for i, stream in enumerate(model.frame_maps_):
+        parts = {f"mean_{i}": stream.mean, f"basis_{i}": stream.basis}
+        arrays |= {name: part for name, part in parts.items() if part is not None}
     scratch = Path(path).with_name(f".{uuid.uuid4().hex}.npz")
     try:
         with scratch.open("wb") as file:
@@ -70,7 +75,11 @@ def _restore(header: dict, stored: np.lib.npyio.NpzFile) -> KGMA:
         name: np.array(*header["labels"][name]) for name in _LABELS & header["labels"].keys()
     }
     model.traces_ = [np.array(trace) for trace in header["traces"]]
-    landmarks = tuple(stored[f"landmarks_{i}"] for i in range(len(model.offsets_)))
+    model.frame_maps_ = [
+        FrameMap(power_norm, stored.get(f"mean_{i}"), stored.get(f"basis_{i}"), offset)
+        for i, (power_norm, offset) in enumerate(header["frame_maps"])
+    ]
+    landmarks = tuple(stored[f"landmarks_{i}"] for i in range(len(model.frame_maps_)))
     model.kernel_map_ = KernelMap(
         landmarks, stored["column_means"], header["scale"], header["centred"]
     )

@@ -21,7 +21,7 @@ from kgma_jax.solvers import SOLVERS, Solution, Status
 from kgma_jax.solvers.interface import MAX_ITERATIONS
 
 _LABELLED_WEIGHT = 100.0
-_PSEUDO_LABEL_WEIGHT = 2.0
+_PSEUDO_LABEL_WEIGHT = 1.0
 _WEIGHT_RATIO_BOUNDS = (0.1, 10.0)
 _EDGE_WEIGHT = 0.15
 _LARGEST_AUTOMATIC_BETA = 0.1

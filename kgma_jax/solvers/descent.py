@@ -66,8 +66,11 @@ def descend(
 ) -> Solution:
     diagonal, threshold = hessian_diagonal(problem), stopping_threshold(problem, tolerance)
 
-    def is_stationary(slope: Variables) -> Array:
-        return scaled_norm(slope, diagonal) <= threshold
+    def status_at(slope: Variables, unbounded: Array) -> Array:
+        return status_of(scaled_norm(slope, diagonal) <= threshold, unbounded)
+
+    def is_running(state: _State) -> Array:
+        return (state.status == Status.NOT_CONVERGED) & (state.iteration < max_iterations)
 
     def iterate(state: _State) -> _State:
         direction = jax.tree.map(lambda g, d: -state.step_size * g / d, state.gradient, diagonal)
@@ -85,10 +88,6 @@ def descend(
         )
         variables = jax.tree.map(lambda x, d: x + sigma * d, state.variables, direction)
         updated = jax.tree.map(lambda g, h: g + sigma * h, state.gradient, bent)
-        # The running gradient drifts, so only a fresh one may end the search.
-        updated = jax.lax.cond(
-            is_stationary(updated), lambda: gradient(problem, variables), lambda: updated
-        )
         # Eq. (11) with s = sigma d and y = sigma H d, where sigma cancels.
         long_step = -state.step_size * slope / curvature
         short_step = curvature / scaled_norm(bent, diagonal)
@@ -102,22 +101,32 @@ def descend(
             rule.remember(iteration, state.slack - change(sigma)),
             state.objectives.at[iteration].set(value),
             # Where <s, y> < 0 the paper takes its largest step. Here it proves that g is unbounded.
-            status_of(is_stationary(updated), unbounded=curvature < 0),
+            status_at(updated, unbounded=curvature < 0),
         )
 
+    def restart(carry: tuple[_State, Array]) -> tuple[_State, Array]:
+        """The running gradient drifts, so only a fresh one may end the search."""
+        state, _ = carry
+        slope = gradient(problem, state.variables)
+        state = state._replace(
+            gradient=slope,
+            objectives=state.objectives.at[state.iteration].set(
+                objective(problem, state.variables)
+            ),
+            status=status_at(slope, unbounded=state.status == Status.UNBOUNDED),
+        )
+        return jax.lax.while_loop(is_running, iterate, state), is_running(state)
+
     start = origin(problem) if start is None else start
-    value, slope = objective(problem, start), gradient(problem, start)
-    final = jax.lax.while_loop(
-        lambda state: (state.status == Status.NOT_CONVERGED) & (state.iteration < max_iterations),
-        iterate,
-        _State(
-            jnp.int32(0),
-            start,
-            slope,
-            jnp.ones_like(value),
-            jnp.zeros(rule.slots, value.dtype),
-            start_trace(value, max_iterations),
-            status_of(is_stationary(slope), unbounded=jnp.asarray(False)),
-        ),
+    one = jnp.ones((), problem.features.dtype)
+    first = _State(
+        jnp.int32(0),
+        start,
+        start,  # `restart` fills in the gradient and the objective
+        one,
+        jnp.zeros(rule.slots, one.dtype),
+        start_trace(one, max_iterations),
+        jnp.int32(Status.NOT_CONVERGED),
     )
+    final, _ = jax.lax.while_loop(lambda carry: carry[1], restart, (first, jnp.asarray(True)))
     return Solution(final.variables, final.status, final.iteration, final.objectives)
