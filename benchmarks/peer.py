@@ -40,12 +40,14 @@ def peer_variables(peer: Any) -> dict[str, Any]:
         "end_conv": "x_1d_e.0",
         "end_out": "x_1d_e.2",
         "proposal_conv": "x_1d_p.0",
-        "map_in": "x_2d_p.0",
-        "map_convs_0": "x_2d_p.2",
-        "map_convs_1": "x_2d_p.4",
-        "map_out": "x_2d_p.6",
     }
     params: dict[str, Any] = {ours: layer(theirs) for ours, theirs in names.items()}
-    params["matching_kernel"] = weights["x_3d_p.0.weight"][..., 0, 0].transpose(1, 2, 0).copy()
-    params["matching_bias"] = weights["x_3d_p.0.bias"]
+    params["map_head"] = {
+        "matching_kernel_0": weights["x_3d_p.0.weight"][..., 0, 0].transpose(1, 2, 0).copy(),
+        "matching_bias": weights["x_3d_p.0.bias"],
+        "narrow": layer("x_2d_p.0"),
+        "hidden_0": layer("x_2d_p.2"),
+        "hidden_1": layer("x_2d_p.4"),
+        "out": layer("x_2d_p.6"),
+    }
     return {"params": params}

@@ -38,3 +38,16 @@ def within(
 ) -> Bool[np.ndarray, " count"]:
     """Whether each moment lies in any of the spans."""
     return ((moments[:, None] >= spans[:, 0]) & (moments[:, None] <= spans[:, 1])).any(axis=1)
+
+
+def overlapping_pairs(
+    first: Float[np.ndarray, "n 2"], second: Float[np.ndarray, "m 2"]
+) -> tuple[Int[np.ndarray, " pairs"], Int[np.ndarray, " pairs"], Float[np.ndarray, " pairs"]]:
+    """Indices into each, and the tIoU, of the pairs that overlap. No n x m matrix is built."""
+    order = np.argsort(second[:, 0])
+    low = np.searchsorted(np.maximum.accumulate(second[order, 1]), first[:, 0], side="right")
+    counts = np.maximum(np.searchsorted(second[order, 0], first[:, 1]) - low, 0)
+    rows = np.repeat(np.arange(len(first)), counts)
+    columns = order[np.arange(len(rows)) + np.repeat(low + counts - np.cumsum(counts), counts)]
+    overlaps = tiou(first[rows], second[columns])
+    return rows[overlaps > 0], columns[overlaps > 0], overlaps[overlaps > 0]

@@ -18,6 +18,10 @@ class Scores(NamedTuple):
     regression: Float[Array, "*batch durations time"]
     classification: Float[Array, "*batch durations time"]
 
+    def probabilities(self) -> "Scores":
+        """Of logits."""
+        return Scores(*map(nn.sigmoid, self))
+
 
 class Backbone(nn.Module):
     """A proposal network. Subclasses write `base` and `window`, each for one window.

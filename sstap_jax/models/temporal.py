@@ -1,14 +1,20 @@
 """Convolution along time."""
 
+import functools
 import math
 
 import flax.linen as nn
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float, Int
+
+_THINNEST_GROUP = 16  # thinner groups are faster as one product with a block-diagonal kernel
+
+Dense = functools.partial(nn.Dense, kernel_init=nn.initializers.xavier_uniform())
 
 
 def zero_padding(
-    features: Float[Array, "time *rest"], length: Int[Array, ""]
+    features: Float[Array, "time *rest"], length: Int[Array, ""] | int
 ) -> Float[Array, "time *rest"]:
     """Zero from snippet `length` on, which is what a window of that length would be padded with."""
     real = jnp.arange(len(features)) < length
@@ -16,7 +22,7 @@ def zero_padding(
 
 
 class TemporalConv(nn.Module):
-    """A grouped convolution of size 3 that does not see padding.
+    """A grouped convolution that does not see padding.
 
     It is written as a matrix product because XLA's CPU gradient of a convolution is very slow
     inside a loop. The kernel has `nn.Conv`'s layout.
@@ -28,22 +34,25 @@ class TemporalConv(nn.Module):
 
     width: int
     groups: int = 1
+    size: int = 3
 
     @nn.compact
     def __call__(
-        self, features: Float[Array, "time channels"], length: Int[Array, ""]
+        self, features: Float[Array, "time channels"], length: Int[Array, ""] | int
     ) -> Float[Array, "time width"]:
         time, channels = features.shape
         groups = math.gcd(self.groups, channels, self.width)
-        kernel = self.param(
-            "kernel", nn.initializers.xavier_uniform(), (3, channels // groups, self.width)
-        )
+        shape = (self.size, channels // groups, self.width)
+        kernel = self.param("kernel", nn.initializers.xavier_uniform(), shape)
         bias = self.param("bias", nn.initializers.zeros, (self.width,))
-        padded = jnp.pad(zero_padding(features, length), ((1, 1), (0, 0)))
-        taps = jnp.stack([padded[tap : tap + time] for tap in range(3)], axis=1)
+        padded = jnp.pad(zero_padding(features, length), ((self.size // 2,) * 2, (0, 0)))
+        taps = jnp.stack([padded[tap : tap + time] for tap in range(self.size)], axis=1)
+        if channels // groups < _THINNEST_GROUP:
+            own = np.arange(groups)[:, None, None] == np.arange(self.width) * groups // self.width
+            kernel, groups = kernel[:, None] * own, 1
         grouped = jnp.einsum(
             "tkgc,kcgw->tgw",
-            taps.reshape(time, 3, groups, -1),
-            kernel.reshape(3, -1, groups, self.width // groups),
+            taps.reshape(time, self.size, groups, -1),
+            kernel.reshape(self.size, -1, groups, self.width // groups),
         )
         return grouped.reshape(time, self.width) + bias

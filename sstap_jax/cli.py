@@ -1,0 +1,144 @@
+"""The `sstap` command. Each command imports what it needs, so that --help answers at once."""
+
+import argparse
+import json
+import os
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import platformdirs
+
+from sstap_jax.errors import InputError
+
+if TYPE_CHECKING:
+    from ml_collections import ConfigDict
+
+_OVERRIDE = "--config."
+_INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    words, overrides = _take_overrides(sys.argv[1:] if argv is None else argv)
+    if words and words[0].startswith("-") and words[0] not in ("-h", "--help"):
+        words.insert(0, "train")
+    parser = _parser()
+    arguments = parser.parse_args(words or ["--help"])
+    if overrides and "config" not in arguments:
+        parser.error(f"{arguments.command} takes no --config.KEY")
+    arguments.overrides = overrides
+    _cache_compilations()
+    try:
+        arguments.run(arguments)
+    except (InputError, OSError) as error:
+        sys.exit(f"sstap: {error}")
+    except KeyboardInterrupt:
+        print("sstap: Interrupted. The same command goes on from what was saved.", file=sys.stderr)
+        sys.exit(_INTERRUPTED)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="sstap",
+        description="Finds and names actions in long recordings from few labels.",
+        epilog="With no command it trains. Try: sstap --config=demo",
+    )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(run: Callable[[argparse.Namespace], None]) -> argparse.ArgumentParser:
+        name = run.__name__.strip("_").replace("_", "-")
+        added = commands.add_parser(
+            name, help=run.__doc__, description=run.__doc__, allow_abbrev=False
+        )
+        added.set_defaults(run=run)
+        return added
+
+    def configured(added: argparse.ArgumentParser) -> argparse.ArgumentParser:
+        added.add_argument(
+            "--config",
+            required=True,
+            help="a .py file, or a shipped config such as custom; --config.KEY=VALUE sets a key",
+        )
+        return added
+
+    train = configured(command(_train))
+    train.add_argument("--workdir", type=Path, help="the run's folder (default: runs/<config>)")
+
+    predict = command(_predict)
+    predict.add_argument("--workdir", type=Path, required=True, help="a trained run")
+    predict.add_argument("--output", type=Path, required=True, help="the result file to write")
+    predict.add_argument("--snippet-seconds", type=float, help="instead of the run's time base")
+    predict.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help="files or folders")
+
+    evaluate = command(_evaluate)
+    evaluate.add_argument("--annotations", type=Path, required=True, help="the ground truth")
+    evaluate.add_argument("--results", type=Path, required=True, help="proposals or detections")
+    evaluate.add_argument("--subset", help="the subset to score, if the annotations name any")
+    evaluate.add_argument("--protocol", choices=("activitynet", "thumos"), default="activitynet")
+    evaluate.add_argument("--per-class", action="store_true", help="also print each class's AP")
+    evaluate.add_argument("--json", action="store_true", help="print only the scores, as JSON")
+    return parser
+
+
+def _train(arguments: argparse.Namespace) -> None:
+    """Train or resume, then predict and score the test subset."""
+    from sstap_jax.runs import train_and_evaluate
+
+    train_and_evaluate(_config(arguments), _workdir(arguments))
+
+
+def _predict(arguments: argparse.Namespace) -> None:
+    """Find the actions in new recordings, or classify new clips."""
+    from sstap_jax.runs import predict
+
+    predict(arguments.workdir, arguments.inputs, arguments.output, arguments.snippet_seconds)
+
+
+def _evaluate(arguments: argparse.Namespace) -> None:
+    """Score a result file."""
+    from sstap_jax.console import print_scores
+    from sstap_jax.localisation.evaluation import evaluate_files
+
+    evaluation = evaluate_files(
+        arguments.annotations, arguments.results, arguments.subset, arguments.protocol
+    )
+    if arguments.json:
+        print(json.dumps(evaluation.scores, indent=2))
+        return
+    print_scores(str(arguments.results), evaluation.scores)
+    if arguments.per_class:
+        print_scores("AP by class", {"protocol": arguments.protocol} | evaluation.class_ap)
+
+
+def _config(arguments: argparse.Namespace) -> "ConfigDict":
+    from sstap_jax.configuration import load_config
+
+    return load_config(arguments.config, arguments.overrides)
+
+
+def _workdir(arguments: argparse.Namespace) -> Path:
+    return arguments.workdir or Path("runs") / Path(arguments.config).stem
+
+
+def _take_overrides(argv: Sequence[str]) -> tuple[list[str], dict[str, str]]:
+    """Separates --config.KEY=VALUE and --config.KEY VALUE, which argparse cannot know."""
+    words, overrides = [], {}
+    remaining = iter(argv)
+    for word in remaining:
+        if not word.startswith(_OVERRIDE):
+            words.append(word)
+            continue
+        key, equals, value = word.removeprefix(_OVERRIDE).partition("=")
+        if not equals and (value := next(remaining, "--")).startswith("--"):
+            sys.exit(f"sstap: {word} needs a value: {word}=VALUE.")
+        # The shell does not expand a ~ that follows an equals sign.
+        overrides[key] = os.path.expanduser(value)  # noqa: PTH111
+    return words, overrides
+
+
+def _cache_compilations() -> None:
+    """Through the environment, which JAX reads if it is imported and where users can override."""
+    folder = platformdirs.user_cache_path("sstap-jax") / "compiled"
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(folder))
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")

@@ -1,0 +1,1 @@
+"""SSTAP runs: their config, their folder, and training and predicting from files."""

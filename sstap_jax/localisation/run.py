@@ -1,0 +1,161 @@
+"""Trains SSTAP in a workdir, scores it, and predicts with it."""
+
+import copy
+import dataclasses
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import jax
+from ml_collections import ConfigDict
+
+from sstap_jax.console import console, print_scores, progress
+from sstap_jax.data import synthetic
+from sstap_jax.data.batches import Batches, Sampling
+from sstap_jax.data.dataset import Dataset, load_dataset
+from sstap_jax.data.framing import choose_framing
+from sstap_jax.data.results import write_results
+from sstap_jax.data.videos import Framing, Video
+from sstap_jax.detection.detector import Detector
+from sstap_jax.errors import InputError
+from sstap_jax.files import list_feature_files, load_array, read_json, write_json
+from sstap_jax.localisation import classes, store
+from sstap_jax.localisation.defaults import validate
+from sstap_jax.metrics import evaluate
+from sstap_jax.workdir import claim, read_config
+
+if TYPE_CHECKING:
+    from sstap_jax.training.step import TrainState
+
+
+def train_and_evaluate(config: ConfigDict, workdir: Path) -> "TrainState":
+    # Prediction needs neither optax nor orbax, and starts sooner without them.
+    from sstap_jax.training.loop import train
+    from sstap_jax.training.recipes import build_method, build_recipe
+
+    validate(config)
+    dataset = _read_data(config, workdir)
+    semi_supervised = build_method(config).uses_unlabelled
+    unlabelled = dataset.unlabelled if semi_supervised else []
+    framing = choose_framing(config, dataset, dataset.labelled + unlabelled)
+    sampling = Sampling(**config.batch)._replace(
+        unlabelled=config.batch.unlabelled * semi_supervised
+    )
+    batches = Batches(dataset.labelled, unlabelled, framing, sampling, config.seed)
+    classes.check(config, dataset)
+
+    claim(workdir, config)
+    _record(workdir, dataset, unlabelled, framing)
+    state, resumed_from = train(
+        build_recipe(config, framing.max_duration),
+        batches,
+        config,
+        workdir,
+        lambda state: store.save_weights(workdir, state.teacher, int(state.step)),
+    )
+    detector = classes.fit(config, workdir, store.load_proposer(config, workdir), dataset)
+    _score(config, workdir, detector, dataset, resumed_from)
+    return state
+
+
+def load(workdir: Path) -> Detector:
+    config = read_config(workdir)
+    return classes.load(config, workdir, store.load_proposer(config, workdir))
+
+
+def predict(
+    workdir: Path, inputs: list[Path], output: Path, snippet_seconds: float | None = None
+) -> None:
+    """Detections if the run knows classes, and proposals if not."""
+    files = list_feature_files(inputs)
+    detector = load(workdir)
+    videos = [
+        dataclasses.replace(
+            detector.video(str(path), load_array(path), snippet_seconds), name=name, source=path
+        )
+        for name, path in files.items()
+    ]
+    named = detector.classifier is not None
+    outputs = detector.localise(videos, detector.detections if named else detector.proposals)
+    results = {}
+    with progress("Predicting", len(videos)) as advance:
+        for video, [found] in zip(videos, outputs, strict=True):
+            results[video.name] = detector.classify(video, found) if named else found
+            advance()
+    write_results(output, results, classes.external_data(read_config(workdir)))
+    console.print(f"Wrote {'detections' if named else 'proposals'} to {output}.")
+
+
+def _is_synthetic(config: ConfigDict) -> bool:
+    data = config.data
+    return data.name == "synthetic" and data.features is None and data.annotations is None
+
+
+def _read_data(config: ConfigDict, workdir: Path) -> Dataset:
+    if _is_synthetic(config):
+        claim(workdir, config)
+        config = copy.deepcopy(config)
+        paths = synthetic.generate(workdir / "synthetic")
+        config.data.features, config.data.annotations = map(str, paths)
+    dataset = load_dataset(config)
+    for note in dataset.notes:
+        console.print(note)
+    return dataset
+
+
+def _record(workdir: Path, dataset: Dataset, unlabelled: list[Video], framing: Framing) -> None:
+    fingerprint = dataset.fingerprint(dataset.labelled + unlabelled)
+    trained = any((workdir / "checkpoints").glob("[0-9]*"))
+    if trained and read_json(workdir / "data.json")["fingerprint"] != fingerprint:
+        raise InputError(
+            f"The training features or annotations have changed since {workdir} was trained on "
+            "them. Choose another --workdir."
+        )
+    groups = {
+        "labelled": dataset.labelled,
+        "unlabelled": dataset.unlabelled,
+        "scored": dataset.scored,
+    }
+    names = {group: [video.name for video in videos] for group, videos in groups.items()}
+    store.record_data(workdir, framing, dataset.snippet_seconds, fingerprint=fingerprint, **names)
+    console.print(
+        "Videos: " + ", ".join(f"{len(videos)} {group}" for group, videos in groups.items()) + ". "
+        f"Windows of {framing.window} steps, proposals of up to {framing.max_duration}."
+    )
+
+
+def _score(
+    config: ConfigDict, workdir: Path, detector: Detector, dataset: Dataset, resumed_from: int
+) -> None:
+    truth = {video.name: video.annotation for video in dataset.scored if video.annotation}
+    outputs = detector.localise(dataset.scored, detector.proposals, detector.detections)
+    proposals, detections = {}, {}
+    with progress("Predicting", len(dataset.scored)) as advance:
+        for video, (for_recall, for_map) in zip(dataset.scored, outputs, strict=True):
+            # The same count for every video, or the evaluator would favour the long ones.
+            scored = for_recall.select(truth[video.name].covers(for_recall.segments))
+            proposals[video.name] = scored.select(slice(detector.proposals.count))
+            if detector.classifier is not None:
+                detections[video.name] = detector.classify(video, for_map)
+            advance()
+    external = classes.external_data(config)
+    write_results(workdir / "proposals.json", proposals)
+    if detections:
+        write_results(workdir / "detections.json", detections, external)
+
+    about = {"devices": jax.device_count(), "resumed_from": resumed_from}
+    if not any(entry.covers(entry.segments).any() for entry in truth.values()):
+        counts = {"protocol": config.protocol, "videos": len(truth), "instances": 0}
+        write_json(workdir / "results.json", counts | about)
+        console.print(f"The run is in {workdir}. No held-out or test segment is there to score.")
+        return
+    evaluation = evaluate(truth, proposals, detections or None, config.protocol)
+    if evaluation.class_ap:
+        write_json(workdir / "class_ap.json", evaluation.class_ap)
+    about |= {"class_scores": external} if external else {}
+    about |= {"data": "synthetic"} if _is_synthetic(config) else {}
+    write_json(workdir / "results.json", evaluation.scores | about)
+    data = "synthetic data, " if _is_synthetic(config) else ""
+    print_scores(f"{config.method} on {data}{dataset.scored_as}", evaluation.scores)
+    if external:
+        print(external)
+    console.print(f"The run is in {workdir}.")

@@ -1,0 +1,52 @@
+"""Hands a run to SSTAP or to KGMA, as its config says."""
+
+import importlib
+from collections.abc import Iterable
+from os import PathLike
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from ml_collections import ConfigDict
+
+from sstap_jax.errors import InputError
+from sstap_jax.workdir import read_config
+
+_TASKS = ("localisation", "recognition")
+
+
+def train_and_evaluate(config: ConfigDict, workdir: str | PathLike[str]) -> Any:
+    """Trains or resumes in `workdir`, then predicts and scores the test subset.
+
+    Returns SSTAP's final `TrainState`, or the fitted `KGMA`.
+    """
+    return _task(config).train_and_evaluate(config, Path(workdir))
+
+
+def load(workdir: str | PathLike[str]) -> Any:
+    """The `Detector` of an SSTAP run, or the `KGMA` of a recognition run."""
+    return _task(read_config(Path(workdir))).load(Path(workdir))
+
+
+def predict(
+    workdir: str | PathLike[str],
+    inputs: Iterable[str | PathLike[str]],
+    output: str | PathLike[str],
+    snippet_seconds: float | None = None,
+) -> None:
+    """Writes the predictions for feature files, or folders of them, to `output`."""
+    config = read_config(Path(workdir))
+    options = {} if snippet_seconds is None else {"snippet_seconds": snippet_seconds}
+    if options and config.task == "recognition":
+        raise InputError(f"{workdir} classifies whole clips. Leave out --snippet-seconds.")
+    _task(config).predict(Path(workdir), list(map(Path, inputs)), Path(output), **options)
+
+
+def _task(config: ConfigDict) -> ModuleType:
+    if config.get("task") not in _TASKS:
+        raise InputError(
+            f"The config's task must be {' or '.join(_TASKS)}. Start yours from "
+            "sstap_jax.load_config('custom') or sstap_jax.load_config('kgma')."
+        )
+    # Imported late, so that neither task waits for the other's libraries.
+    return importlib.import_module(f"sstap_jax.{config.task}.run")

@@ -1,0 +1,54 @@
+"""Turns a config into the model, method and optimiser that the train step takes."""
+
+import dataclasses
+
+from ml_collections import ConfigDict
+
+from sstap_jax.models import build_model
+from sstap_jax.training import terms
+from sstap_jax.training.optimiser import Optimiser
+from sstap_jax.training.step import Method, Recipe
+from sstap_jax.training.views import Perturbation
+
+
+def build_recipe(config: ConfigDict, max_duration: int) -> Recipe:
+    optimiser = Optimiser(config.train.steps, **config.optimiser)
+    return Recipe(build_model(config.model, max_duration), build_method(config), optimiser)
+
+
+def build_method(config: ConfigDict) -> Method:
+    sstap = config.sstap
+    ramp = round(config.consistency.ramp * config.train.steps)
+    consistency = terms.Consistency(config.consistency.weight, ramp)
+    # Channel dropout is most of what few labels gain from, so the baselines get it too.
+    dropped = Perturbation(channel_dropout=config.consistency.channel_dropout)
+    shifted = dataclasses.replace(dropped, shifted_share=sstap.shifted_share)
+
+    extra: list[terms.Term]
+    match config.method:
+        case "supervised":
+            perturbation, extra = Perturbation(), []
+        case "augmented":
+            perturbation, extra = shifted, []
+        case "mean_teacher":
+            perturbation, extra = dataclasses.replace(dropped, **config.mean_teacher), [consistency]
+        case "ji":
+            perturbation, extra = dataclasses.replace(dropped, **config.ji), [consistency]
+        case "pseudo_label":
+            ramp = round(config.pseudo_label.ramp * config.train.steps)
+            settings = {key: config.pseudo_label[key] for key in ("weight", "confidence")}
+            perturbation = dropped
+            extra = [terms.PseudoLabels(ramp_steps=ramp, **settings, **config.loss)]
+        case "sstap":
+            switches = {
+                consistency: sstap.shift,
+                terms.FlipConsistency(sstap.flip_weight, ramp, sstap.flip_dropout): sstap.flip,
+                terms.Reconstruction(
+                    sstap.reconstruction_weight, masked_share=sstap.masked_share
+                ): sstap.reconstruction,
+                terms.ClipOrder(sstap.order_weight, clips=sstap.clips): sstap.order,
+            }
+            perturbation = shifted if sstap.shift else Perturbation()
+            extra = [term for term, on in switches.items() if on]
+    supervised = terms.Supervised(**config.loss)
+    return Method(perturbation, (supervised, *extra), config.teacher.decay, config.teacher.dropout)
