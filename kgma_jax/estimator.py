@@ -142,7 +142,7 @@ class KGMA(ClassifierMixin, BaseEstimator):
 
     def embed(self, X: Any, y: Any) -> tuple[landmarks.Embedding, Int[np.ndarray, " n"]]:
         """The first half of `fit`: the embedded clips, and their labels as 0 to c - 1 or -1."""
-        vars(self).pop("coef_", None)  # a failed refit must not leave half of the last model
+        self.__dict__.pop("coef_", None)  # a failed refit must not leave half of the last model
         self._validate_params()
         self.sequences_ = inputs.holds_sequences(X)
         clips = self._check_clips(X, reset=True)

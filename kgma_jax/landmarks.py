@@ -82,7 +82,8 @@ def embed(
     kernel_map = kernel_map._replace(scale=scale)
     for block in blocks(clips):
         values[block] = kernel_map.normalize(values[block])
-    return Embedding(kernel_map, *(_diagonalize_square if exact else _diagonalize)(padded), graph)
+    features, energies, rotation = (_diagonalize_square if exact else _diagonalize)(padded)
+    return Embedding(kernel_map, features, energies, rotation, graph)
 
 
 def _select(points: Sequence[Points], rows: slice | np.ndarray) -> tuple[Points, ...]:

@@ -68,7 +68,7 @@ def load(path: str | os.PathLike[str]) -> KGMA:
 
 def _restore(header: dict, stored: np.lib.npyio.NpzFile) -> KGMA:
     model = KGMA(**header["parameters"])
-    fitted = vars(model)
+    fitted = model.__dict__
     fitted |= {name: stored[name] for name in _ARRAYS}
     fitted |= {name: header["values"][name] for name in _VALUES}
     fitted |= {

@@ -1,0 +1,97 @@
+"""KGMA's accuracy on the real clip sets in $SSTAP_DATA. Prints the tables of docs/kgma-results.md.
+
+    python benchmarks/kgma_accuracy.py [baselines] [imbalance] [--sets NAME...] [--draws 10]
+
+`baselines` needs graphlearning, and keeps each finished draw in --workdir.
+"""
+
+import argparse
+import functools
+import itertools
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from kgma_jax import KGMA
+from sstap_jax.recognition import baselines, comparison
+from sstap_jax.recognition.dataset import ClipSet, Split
+from sstap_jax.recognition.defaults import default_config
+from sstap_jax.recognition.run import read_splits
+from sstap_jax.recognition.study import Study
+
+SETS = ("jhmdb-deep768", "jhmdb-pose", "utd-mhad")
+
+
+def poisson(views: baselines.Views, _: baselines.Labels) -> Iterator[baselines.Classifier]:
+    """graphlearning's Poisson learning, with and without equal class priors."""
+    import graphlearning
+
+    def classify(graph: object, balanced: bool, labels: baselines.Labels) -> baselines.Labels:
+        known, classes = np.flatnonzero(labels >= 0), labels.max() + 1
+        priors = np.full(classes, 1 / classes) if balanced else None
+        return graphlearning.ssl.poisson(graph, priors).fit_predict(known, labels[known])
+
+    for graph, balanced in itertools.product(baselines.neighbour_graphs(views), (False, True)):
+        yield functools.partial(classify, graph, balanced)
+
+
+def open_study(name: str, draws: int, workdir: Path) -> Study:
+    folder, config = Path(os.environ["SSTAP_DATA"]) / name, default_config()
+    config.data.features = str(next(folder.glob("features*")))
+    config.data.labels = str(folder / "labels.csv")
+    config.comparison.draws = draws
+    return Study(config, read_splits(config), workdir / name)
+
+
+def against_baselines(study: Study) -> pd.DataFrame:
+    return comparison.table(study.compare({"Poisson learning": poisson}))
+
+
+def thin_pool(drawn: ClipSet, truth: np.ndarray, shares: np.ndarray, seed: int) -> ClipSet:
+    """Keeps every labelled clip, and of each class's unlabelled ones a share, dealt at random."""
+    random, kept = np.random.default_rng(seed), drawn.labelled
+    for name, share in zip(random.permutation(np.unique(truth)), shares, strict=True):
+        pool = random.permutation(np.flatnonzero((truth == name) & ~drawn.labelled))
+        kept[pool[: round(share * len(pool))]] = True
+    return drawn.where(kept)
+
+
+def under_imbalance(study: Study) -> pd.DataFrame:
+    ((training, testing),), settings, rows = study.splits, study.config.comparison, []
+    order = np.linspace(0, 1, len(np.unique(training.labels)))
+    pools = {
+        "No pool": 0 * order,
+        "Half the classes 10:1": np.where(order < 0.5, 1, 0.1),
+        "One class 10:1": np.where(order == 0, 1, 0.1),
+        "Sliding from 10 to 1": 10**-order,
+    }
+    for labels, index in itertools.product(settings.labels_per_class, range(settings.draws)):
+        drawn = study.training_set(0, labels, index)
+        scores = {
+            name: comparison.fit_and_score(
+                KGMA(), Split(thin_pool(drawn, training.labels, shares, index), testing)
+            )
+            for name, shares in pools.items()
+        }
+        rows.append({"labels_per_class": labels, "accuracy": scores})
+    return comparison.table(rows)
+
+
+def main() -> None:
+    parts = {"baselines": against_baselines, "imbalance": under_imbalance}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; all by default")
+    parser.add_argument("--sets", nargs="+", default=SETS)
+    parser.add_argument("--draws", type=int, default=10)
+    parser.add_argument("--workdir", type=Path, default=Path("runs/kgma_accuracy"))
+    arguments = parser.parse_args()
+    for name, part in itertools.product(arguments.sets, arguments.parts or parts):
+        table = parts[part](open_study(name, arguments.draws, arguments.workdir))
+        print(f"{name}: {part}\n{table.to_string()}\n", flush=True)
+
+
+if __name__ == "__main__":
+    main()

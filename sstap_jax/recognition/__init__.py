@@ -1,0 +1,1 @@
+"""KGMA on the command line: clip files, the paper's protocol, baselines and reports."""

@@ -1,0 +1,106 @@
+"""What a run leaves behind: predictions, scores, plots and the report."""
+
+import json
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from kgma_jax import KGMA, GridResult
+from kgma_jax.frames import Clips
+from sstap_jax.console import print_scores
+from sstap_jax.files import atomic_path, write_json
+from sstap_jax.recognition import comparison
+from sstap_jax.recognition.dataset import ClipSet
+
+FORMAT_VERSION = 1
+
+
+class Outcome(NamedTuple):
+    model: KGMA
+    training: ClipSet
+    testing: ClipSet
+    predicted: np.ndarray  # for `testing`
+    protocol: str
+    traces: Mapping[str, np.ndarray]
+    grid: GridResult | None
+    draws: list[dict[str, Any]]
+    resumed: int
+
+
+def classify(model: KGMA, names: Iterable[str], clips: Clips) -> dict[str, Any]:
+    return {
+        str(name): {"label": str(model.classes_[row.argmax()]), "probability": float(row.max())}
+        for name, row in zip(names, model.predict_proba(clips), strict=True)
+    }
+
+
+def write_predictions(path: Path, results: Mapping[str, Any]) -> None:
+    write_json(path, {"format_version": FORMAT_VERSION, "results": results})
+
+
+def write_outcome(workdir: Path, title: str, outcome: Outcome) -> None:
+    results = _results(outcome)
+    write_json(workdir / "results.json", results)
+    rounds = [
+        {"round": index + 1, "iterations": len(trace) - 1, "objective": float(trace[-1])}
+        for index, trace in enumerate(outcome.model.traces_)
+    ]
+    with atomic_path(workdir / "metrics.jsonl") as scratch:
+        scratch.write_text("".join(json.dumps(row) + "\n" for row in rounds + outcome.draws))
+    _write_report(workdir, title, outcome, results)
+    if outcome.draws:
+        print(f"{title}: accuracy, mean +/- deviation over draws")
+        print(comparison.table(outcome.draws).to_string())
+    print_scores(title, {key: value for key, value in results.items() if "@" not in key})
+
+
+def _results(outcome: Outcome) -> dict[str, Any]:
+    scored = int(outcome.testing.labelled.sum())
+    results = {
+        "accuracy": comparison.accuracy(outcome.predicted, outcome.testing) if scored else None,
+        "protocol": outcome.protocol,
+        "videos": scored,
+        "instances": scored,
+        "devices": 1,
+        "resumed_from": outcome.resumed,
+    }
+    if outcome.draws:
+        summary = comparison.summarise(outcome.draws)
+        for name, values in zip(("accuracy", "deviation"), summary, strict=True):
+            results |= {f"{name}@{n}": value for n, value in values.T["KGMA"].to_dict().items()}
+    return results
+
+
+def _write_report(workdir: Path, title: str, outcome: Outcome, results: Mapping[str, Any]) -> None:
+    # Prediction starts sooner without matplotlib.
+    from sstap_jax.recognition import figures, report
+
+    model, training = outcome.model, outcome.training
+    facts = {
+        "Accuracy (%)": "no labelled clip to score on",
+        f"Scored clips ({outcome.protocol})": results["videos"],
+        "Training clips": len(training),
+        "Labelled training clips": training.labelled.sum(),
+        "eta, beta, mu": f"{model.eta_:.3g}, {model.beta_:.3g}, {model.mu:.3g}",
+    }
+    tables, plots = {}, {"convergence": figures.convergence(outcome.traces)}
+    if outcome.draws:
+        tables["Accuracy, mean +/- deviation over draws"] = comparison.table(outcome.draws)
+    if (grid := outcome.grid) is not None:
+        facts["Grid cells without a minimum"] = f"{grid.unbounded.sum()} of {grid.accuracy.size}"
+        plots["beta"] = figures.beta_sensitivity(grid)
+    if results["videos"]:
+        facts["Accuracy (%)"] = f"{results['accuracy']:.2f}"
+        counts = report.confusion_counts(outcome.predicted, outcome.testing)
+        tables["By class"], plots["confusion"] = (
+            report.class_table(counts),
+            figures.confusion(counts),
+        )
+    images = [workdir / f"{name}.png" for name in plots]
+    for figure, path in zip(plots.values(), images, strict=True):
+        figures.save(figure, path)
+    summary = pd.Series(facts, name="Value").to_frame()
+    report.write_report(workdir / "report.html", title, {"This fit": summary} | tables, images)
