@@ -54,7 +54,7 @@ def _match(
     thresholds: Float[np.ndarray, " thresholds"],
 ) -> None:
     """Fills in `hits`: best first, each detection takes the free instance that it overlaps most."""
-    order = np.lexsort((instances, overlaps, detections, scores[detections]))[::-1]
+    order = np.lexsort((-instances, overlaps, detections, scores[detections]))[::-1]
     pairs = list(zip(*(x[order].tolist() for x in (detections, instances, overlaps)), strict=True))
     for row in np.argsort(thresholds):
         threshold = float(thresholds[row])
