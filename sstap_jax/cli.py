@@ -78,6 +78,13 @@ def _parser() -> argparse.ArgumentParser:
     evaluate.add_argument("--protocol", choices=("activitynet", "thumos"), default="activitynet")
     evaluate.add_argument("--per-class", action="store_true", help="also print each class's AP")
     evaluate.add_argument("--json", action="store_true", help="print only the scores, as JSON")
+
+    sweep = configured(command(_sweep))
+    sweep.add_argument("--workdir", type=Path, help="its folder (default: runs/<config>_sweep)")
+    sweep.add_argument("--grid", help="a JSON file, or a shipped grid such as table3")
+    sweep.add_argument(
+        "--vary", action="append", default=[], metavar="KEY=A,B", help="an axis; may be repeated"
+    )
     return parser
 
 
@@ -109,6 +116,15 @@ def _evaluate(arguments: argparse.Namespace) -> None:
     print_scores(str(arguments.results), evaluation.scores)
     if arguments.per_class:
         print_scores("AP by class", {"protocol": arguments.protocol} | evaluation.class_ap)
+
+
+def _sweep(arguments: argparse.Namespace) -> None:
+    """Train a grid of runs, by default methods x label fractions x seeds, and tabulate it."""
+    from sstap_jax.sweep.grid import load_grid
+    from sstap_jax.sweep.run import sweep
+
+    grid = load_grid(arguments.grid, arguments.vary, pinned=arguments.overrides)
+    sweep(_config(arguments), grid, arguments.workdir or Path(f"{_workdir(arguments)}_sweep"))
 
 
 def _config(arguments: argparse.Namespace) -> "ConfigDict":

@@ -10,7 +10,7 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from sstap_jax.errors import InputError
-from sstap_jax.workdir import read_config
+from sstap_jax.workdir import locked, read_config
 
 _TASKS = ("localisation", "recognition")
 
@@ -20,7 +20,9 @@ def train_and_evaluate(config: ConfigDict, workdir: str | PathLike[str]) -> Any:
 
     Returns SSTAP's final `TrainState`, or the fitted `KGMA`.
     """
-    return _task(config).train_and_evaluate(config, Path(workdir))
+    task = _task(config)
+    with locked(Path(workdir)):
+        return task.train_and_evaluate(config, Path(workdir))
 
 
 def load(workdir: str | PathLike[str]) -> Any:

@@ -1,10 +1,12 @@
 """A run's folder belongs to one config."""
 
+import contextlib
 import json
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import filelock
 from ml_collections import ConfigDict
 
 from sstap_jax.errors import InputError, some
@@ -12,6 +14,24 @@ from sstap_jax.files import read_json, write_json
 
 FORMAT_VERSION = 1
 _OUTPUTS = ("checkpoints", "metrics.jsonl", "proposals.json", "detections.json", "results.json")
+
+
+class BusyError(InputError):
+    """Another process is training in the workdir."""
+
+
+@contextlib.contextmanager
+def locked(workdir: Path) -> Iterator[None]:
+    """Keeps other processes out of `workdir`. The system frees the lock if this one is killed."""
+    workdir.mkdir(parents=True, exist_ok=True)
+    try:
+        held = filelock.FileLock(workdir / ".lock").acquire(blocking=False)
+    except filelock.Timeout as error:
+        raise BusyError(
+            f"Another process is training in {workdir}. Wait, or choose another --workdir."
+        ) from error
+    with held:
+        yield
 
 
 def claim(workdir: Path, config: ConfigDict) -> None:

@@ -28,7 +28,7 @@ class Detection(NamedTuple):
 
 class Classifier(Protocol):
     def __call__(
-        self, video: Video, segments: Float[np.ndarray, "count 2"]
+        self, video: Video, found: Predictions
     ) -> tuple[Sequence[str], Float[np.ndarray, "count classes"]]:
         """The names of the classes, and each segment's score for each."""
 
@@ -99,7 +99,7 @@ class Detector:
         """Each segment once for each of its best classes, its score times that class's."""
         if self.classifier is None:
             raise InputError("This run knows no classes: its annotations name none. Use propose.")
-        names, class_scores = self.classifier(video, found.segments)
+        names, class_scores = self.classifier(video, found)
         best = np.argsort(-class_scores, axis=1, kind="stable")[:, : self.top_classes]
         scores = (found.scores[:, None] * np.take_along_axis(class_scores, best, axis=1)).ravel()
         segments = found.segments.repeat(best.shape[1], axis=0)

@@ -80,7 +80,7 @@ def default_config() -> ConfigDict:
         "scoring": {"boundary_power": 1.0, "map_power": 1.0, "peaks_only": False},
         "proposals": _nms(count=100, sigma=0.75, threshold=0.65),
         "detections": _nms(count=100, sigma=0.3, threshold=0.0),
-        "classes": {"scores": placeholder(str), "top": 2},
+        "classes": {"scores": placeholder(str), "top": 2, "kgma": {"lags": 2, "rank": 2, "frames": 8}},
     }
     return ConfigDict(settings).lock()
 

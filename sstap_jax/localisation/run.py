@@ -52,7 +52,8 @@ def train_and_evaluate(config: ConfigDict, workdir: Path) -> "TrainState":
         workdir,
         lambda state: store.save_weights(workdir, state.teacher, int(state.step)),
     )
-    detector = classes.fit(config, workdir, store.load_proposer(config, workdir), dataset)
+    proposer = store.load_proposer(config, workdir)
+    detector = classes.fit(config, workdir, proposer, dataset.labelled, unlabelled)
     _score(config, workdir, detector, dataset, resumed_from)
     return state
 
