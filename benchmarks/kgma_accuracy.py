@@ -25,17 +25,24 @@ from sstap_jax.recognition.study import Study
 SETS = ("jhmdb-deep768", "jhmdb-pose", "utd-mhad")
 
 
-def poisson(views: baselines.Views, _: baselines.Labels) -> Iterator[baselines.Classifier]:
-    """graphlearning's Poisson learning, with and without equal class priors."""
+def poisson(
+    balanced: bool, views: baselines.Views, labels: baselines.Labels
+) -> Iterator[baselines.Classifier]:
+    """graphlearning's Poisson learning on its best graph, told or not that classes are even."""
     import graphlearning
 
-    def classify(graph: object, balanced: bool, labels: baselines.Labels) -> baselines.Labels:
-        known, classes = np.flatnonzero(labels >= 0), labels.max() + 1
-        priors = np.full(classes, 1 / classes) if balanced else None
-        return graphlearning.ssl.poisson(graph, priors).fit_predict(known, labels[known])
+    def classify(graph: object, priors: np.ndarray | None, labels: np.ndarray) -> np.ndarray:
+        known = np.flatnonzero(labels >= 0)
+        # Its default, conjugate gradients, stalls on a graph with several components.
+        model = graphlearning.ssl.poisson(graph, priors, solver="gradient_descent")
+        return model.fit_predict(known, labels[known])
 
-    for graph, balanced in itertools.product(baselines.neighbour_graphs(views), (False, True)):
-        yield functools.partial(classify, graph, balanced)
+    # The graph is chosen without priors, which take 50 times as long.
+    graph = max(
+        baselines.neighbour_graphs(views),
+        key=lambda graph: baselines.held_out_hits(functools.partial(classify, graph, None), labels),
+    )
+    yield functools.partial(classify, graph, np.ones(labels.max() + 1) if balanced else None)
 
 
 def open_study(name: str, draws: int, workdir: Path) -> Study:
@@ -47,7 +54,11 @@ def open_study(name: str, draws: int, workdir: Path) -> Study:
 
 
 def against_baselines(study: Study) -> pd.DataFrame:
-    return comparison.table(study.compare({"Poisson learning": poisson}))
+    peers = {
+        "Poisson learning": functools.partial(poisson, False),
+        "Poisson learning, equal priors": functools.partial(poisson, True),
+    }
+    return comparison.table(study.compare(peers))
 
 
 def thin_pool(drawn: ClipSet, truth: np.ndarray, shares: np.ndarray, seed: int) -> ClipSet:

@@ -20,6 +20,7 @@ from kgma_jax.frames import Clips, fit_frame_map
 from kgma_jax.kernels import KERNELS, MAX_RANK, StreamKernel
 from kgma_jax.points import Points, PointSettings, grassmann_points
 from kgma_jax.solvers import SOLVERS
+from kgma_jax.solvers.interface import refuse_large
 
 MAX_GIGABYTES = 16  # for the subspaces and the kernel together
 
@@ -207,6 +208,7 @@ class KGMA(ClassifierMixin, BaseEstimator):
             )
         if self.sequences_ and self.lags > self.frames:
             raise ValueError(f"lags is {self.lags}; it cannot exceed frames, {self.frames}.")
+        refuse_large(clips, self.solver)
         channels = sum(min(stream, self.max_channels) for stream in widths)
         values = channels * self.rank * self.lags if self.sequences_ else width
         values += 2 * min(clips, self.max_landmarks)

@@ -66,10 +66,12 @@ def encode_labels(y: Any, clips: int) -> tuple[np.ndarray, Int[np.ndarray, " n"]
     y = column_or_1d(y, warn=True)
     if len(y) != clips:
         raise ValueError(f"X has {clips} clips but y has {len(y)} labels. Mark unlabelled ones -1.")
-    if y.dtype.kind in "fO" and (missing := np.isin(y.astype(str), ["nan", "inf", "None"])).any():
-        row = missing.argmax()
-        if not isinstance(y[row], str):
-            raise ValueError(f"The label of clip {row} is {y[row]}. Mark unlabelled clips -1.")
+    for row in np.flatnonzero(np.isin(y.astype(str), ["", "nan", "inf", "None", "<NA>"])):
+        if not isinstance(y[row], str) or not y[row]:
+            raise ValueError(
+                f"The label of clip {row} is {y[row] if str(y[row]) else 'empty'}. "
+                "Mark unlabelled clips -1."
+            )
     labelled = ~is_unlabelled(y)
     if not labelled.any():
         raise ValueError("Every label is -1. Label at least one clip in each of two classes.")

@@ -20,21 +20,29 @@ from kgma_jax.kernels import StreamKernel
 from kgma_jax.points import Points
 
 _BLOCK = 2048  # clips handled, and searched for neighbours, at a time
+_CONSTANT = (
+    2.0  # times the root mean square of the centred kernel, so that eta hardly holds it back
+)
 
 
 class KernelMap(NamedTuple):
-    """x -> scale (k(x, landmarks) - column_means), less its own mean if `centred`."""
+    """k(x, landmarks) times `scale`; if `centred`, centred first and raised by `constant`.
+
+    The constant is the intercept. Without it the training clips' mean score is pinned to the
+    labelled class shares, which pushes an uneven pool's large class over its boundaries.
+    """
 
     landmarks: tuple[Points, ...]  # one array a stream
     column_means: Float[np.ndarray, " m"]
     scale: float
     centred: bool
+    constant: float = 0.0
 
     def normalize(self, rows: Float[np.ndarray, "n m"]) -> Float[np.ndarray, "n m"]:
         if not self.centred:
             return rows * self.scale
         rows = rows - self.column_means
-        return (rows - rows.mean(axis=1, keepdims=True)) * self.scale
+        return (rows - rows.mean(axis=1, keepdims=True)) * self.scale + self.constant
 
 
 class Embedding(NamedTuple):
@@ -76,10 +84,11 @@ def embed(
 
     column_means = values.mean(axis=0, dtype=float).astype(values.dtype)
     kernel_map = KernelMap(landmarks, column_means, 1.0, centred)
-    variance = float(kernel_map.normalize(values[chosen]).diagonal().mean()) if centred else 1.0
+    among = kernel_map.normalize(values[chosen])
+    variance = float(among.diagonal().mean()) if centred else 1.0
     # sqrt(n / m) keeps K K', and so the meaning of eta, the same for any number of landmarks.
     scale = (clips / len(chosen)) ** 0.5 / variance if variance > 1e-6 else 0.0
-    kernel_map = kernel_map._replace(scale=scale)
+    kernel_map = kernel_map._replace(scale=scale, constant=_CONSTANT * scale * float(among.std()))
     for block in blocks(clips):
         values[block] = kernel_map.normalize(values[block])
     features, energies, rotation = (_diagonalize_square if exact else _diagonalize)(padded)

@@ -11,7 +11,8 @@ from jaxtyping import Array, Bool, Float
 from kgma_jax.arrays import matmul
 
 TEMPERATURE = 0.1  # scores regress one-hot labels, so their scale is the same on any data
-_TRUST_IN_PREDICTED_SHARES = 0.75
+# The divergence that a classifier's bias alone gives an even pool, measured on held-out clips.
+_DIVERGENCE_BY_CHANCE = 0.1
 _SINKHORN_ITERATIONS = 30
 _TINY = 1e-12
 
@@ -19,9 +20,14 @@ _TINY = 1e-12
 def estimate_shares(
     scores: Float[Array, "n c"], unlabelled: Bool[Array, " n"], prior: Float[Array, " c"]
 ) -> Float[Array, " c"]:
-    """The predicted shares q, shrunk towards the labelled clips' own: prior^(1/4) q^(3/4)."""
+    """prior^(1 - t) q^t, from the labelled clips' shares to the predicted ones, q.
+
+    The trust t = J^2 / (J^2 + 0.1^2) grows with the symmetric KL divergence J between the two.
+    """
     predicted = _pool_mean(jax.nn.softmax(scores / TEMPERATURE), unlabelled)
-    shares = prior * (predicted / prior) ** _TRUST_IN_PREDICTED_SHARES
+    divergence = jnp.sum((predicted - prior) * jnp.log(predicted / prior))
+    trust = divergence**2 / (divergence**2 + _DIVERGENCE_BY_CHANCE**2)
+    shares = prior * (predicted / prior) ** trust
     return shares / shares.sum()
 
 

@@ -7,8 +7,8 @@ from jaxtyping import Float, Int
 from scipy.special import log_softmax
 
 _MAX_CLIPS = 2048
-_ETAS = np.logspace(-4, 0, 17)  # relative to the mean squared length of a row of K
-_ETA_WITHOUT_EVIDENCE = 10
+_ETAS = np.logspace(-5, 0, 21)  # relative to the mean squared length of a row of K
+_ETA_WITHOUT_EVIDENCE = 0.005
 _TEMPERATURES = np.logspace(-2, 0, 41)
 _TEMPERATURE_WITHOUT_EVIDENCE = 0.1
 # Graphs and pseudo-labels regularise too, so the full model wants less than the ridge alone.
@@ -42,11 +42,11 @@ def fit_ridge(
     def held_out_residuals(eta: float) -> np.ndarray:
         return dual(eta) / (leverages @ (1 / (spectrum + eta)))[:, None]
 
-    etas = _ETAS * (spectrum.mean() or 1.0)
-    eta, temperature = etas[_ETA_WITHOUT_EVIDENCE], _TEMPERATURE_WITHOUT_EVIDENCE
+    unit = spectrum.mean() or 1.0
+    eta, temperature = _ETA_WITHOUT_EVIDENCE * unit, _TEMPERATURE_WITHOUT_EVIDENCE
     # The only example of a class is wrong whenever it is left out, whatever eta is.
     if (judged := np.bincount(labels)[labels] > 1).any():
-        eta = min(etas, key=lambda eta: np.sum(held_out_residuals(eta)[judged] ** 2))
+        eta = min(_ETAS * unit, key=lambda eta: np.sum(held_out_residuals(eta)[judged] ** 2))
         scores = (targets - held_out_residuals(eta) + prior)[judged]
         temperature = _calibrate(scores, one_hot[judged])
     eta *= _ETA_DISCOUNT

@@ -31,8 +31,7 @@ def save(model: KGMA, path: str | os.PathLike[str]) -> None:
         "labels": {n: (fitted[n], fitted[n].dtype.str) for n in _LABELS if n in fitted},
         "traces": model.traces_,
         "frame_maps": [(stream.power_norm, stream.offset) for stream in model.frame_maps_],
-        "scale": kernel_map.scale,
-        "centred": kernel_map.centred,
+        "kernel_map": (kernel_map.scale, kernel_map.centred, kernel_map.constant),
     }
     arrays = {name: fitted[name] for name in _ARRAYS}
     arrays["header"] = np.bytes_(json.dumps(header, default=lambda array: array.tolist()))
@@ -41,6 +40,7 @@ def save(model: KGMA, path: str | os.PathLike[str]) -> None:
     for i, stream in enumerate(model.frame_maps_):
         parts = {f"mean_{i}": stream.mean, f"basis_{i}": stream.basis}
         arrays |= {name: part for name, part in parts.items() if part is not None}
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
     scratch = Path(path).with_name(f".{uuid.uuid4().hex}.npz")
     try:
         with scratch.open("wb") as file:
@@ -67,7 +67,8 @@ def load(path: str | os.PathLike[str]) -> KGMA:
 
 
 def _restore(header: dict, stored: np.lib.npyio.NpzFile) -> KGMA:
-    model = KGMA(**header["parameters"])
+    parameters = header["parameters"].items()
+    model = KGMA().set_params(**{k: tuple(v) if isinstance(v, list) else v for k, v in parameters})
     fitted = model.__dict__
     fitted |= {name: stored[name] for name in _ARRAYS}
     fitted |= {name: header["values"][name] for name in _VALUES}
@@ -80,7 +81,5 @@ def _restore(header: dict, stored: np.lib.npyio.NpzFile) -> KGMA:
         for i, (power_norm, offset) in enumerate(header["frame_maps"])
     ]
     landmarks = tuple(stored[f"landmarks_{i}"] for i in range(len(model.frame_maps_)))
-    model.kernel_map_ = KernelMap(
-        landmarks, stored["column_means"], header["scale"], header["centred"]
-    )
+    model.kernel_map_ = KernelMap(landmarks, stored["column_means"], *header["kernel_map"])
     return model

@@ -22,9 +22,9 @@ from kgma_jax.solvers.interface import MAX_ITERATIONS
 
 _LABELLED_WEIGHT = 100.0
 _PSEUDO_LABEL_WEIGHT = 1.0
-_WEIGHT_RATIO_BOUNDS = (0.1, 10.0)
 _EDGE_WEIGHT = 0.15
 _LARGEST_AUTOMATIC_BETA = 0.1
+_BETA_MARGIN = 0.98  # any nearer to singular, and float32 cannot find the minimum
 
 
 class Settings(NamedTuple):
@@ -44,7 +44,7 @@ class Pool(NamedTuple):
     """What each round of pseudo-labels needs beside the last round's scores."""
 
     unlabelled: Bool[Array, " n"]
-    prior: Float[Array, " c"]  # subtracted from every target, as the centred K has no constant
+    prior: Float[Array, " c"]  # subtracted from every target, so that eta shrinks towards it
     shares: Float[Array, " c"]
 
 
@@ -154,9 +154,7 @@ def _first_round(
             Pool(unlabelled, 0 * prior, shares),
             start,
         )
-    # A class that fills the pool is weighted down, so that it does not push the boundaries back.
-    ratios = matmul(guesses, jnp.clip(prior / shares, *_WEIGHT_RATIO_BOUNDS))
-    weights = jnp.where(unlabelled, _PSEUDO_LABEL_WEIGHT * ratios, _LABELLED_WEIGHT)
+    weights = jnp.where(unlabelled, _PSEUDO_LABEL_WEIGHT, _LABELLED_WEIGHT).astype(scores.dtype)
     targets = guesses - prior * guesses.any(axis=1, keepdims=True)  # padding keeps a zero target
     return graphs, weights, targets, Pool(unlabelled, prior, shares), start
 
@@ -173,7 +171,7 @@ def _refuse_unbounded(problem: Problem) -> None:
     """Checked beforehand, because a gradient method can also come to rest on a saddle."""
     if problem.beta < float(guaranteed_beta(problem.graphs, problem.weights)):
         return
-    if problem.beta >= (limit := largest_safe_beta(problem)):
+    if problem.beta > (limit := _BETA_MARGIN * largest_safe_beta(problem)):
         unit = 10.0 ** (math.floor(math.log10(limit)) - 2)
         raise UnboundedError(
             f"beta = {problem.beta:g} can leave the objective without a minimum. The largest safe "

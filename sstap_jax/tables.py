@@ -1,42 +1,39 @@
 """Reads CSV tables as people and spreadsheets save them."""
 
+import collections
 import csv
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import pandas as pd
 
 from sstap_jax.errors import InputError, some
+from sstap_jax.files import read_text
 
 _SEPARATORS = ",;\t|"
 _HEADER_LINES = 50  # how far down the header may stand
 
 
-def read_text(path: Path) -> str:
-    try:
-        return path.read_text("utf-8-sig")
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        raise InputError(
-            f"{path} is not UTF-8 text (byte {error.start}). Save it as CSV in UTF-8."
-        ) from error
-
-
-def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> pd.DataFrame:
+def read_table(
+    path: Path,
+    required: Sequence[str],
+    optional: Sequence[str] = (),
+    other_names: Mapping[str, Sequence[str]] | None = None,
+) -> pd.DataFrame:
     """The named columns as trimmed text, indexed by the row number that a spreadsheet shows.
 
     The header is the first line that names every `required` column, in any order and letter case,
     and it settles the separator. Titles above it, empty rows, repeats of the header and other
     columns are dropped. No cell is converted, so ids like 007 and NA survive. An `optional` column
-    that the file lacks is absent from the result too.
+    that the file lacks is absent from the result too. A column that is not there under its own
+    name is looked for under its `other_names`, in their order.
     """
     lines = read_text(path).split("\n")
-    top, separator = _find_header(path, lines, required)
+    top, separator = _find_header(path, lines, required, other_names or {})
     cells = _parse(path, lines, top, separator)
-    names = [_column_name(cell) for cell in cells.iloc[0]]
+    names = _column_names(cells.iloc[0].tolist(), other_names or {})
     wanted = [name for name in (*required, *optional) if name in names]
     if repeated := [name for name in wanted if names.count(name) > 1]:
         raise InputError(f"{path}, row {top + 1}: two columns are named {repeated[0]}. Remove one.")
@@ -53,15 +50,29 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
 
 def unify_case(column: pd.Series) -> pd.Series:
     """Values that differ only in letter case or spacing, each in its most common spelling."""
-    keys = column.map(lambda value: " ".join(value.casefold().split()))
-    return column.groupby(keys).transform(lambda spellings: spellings.mode().iloc[0])
+    counts = collections.Counter(column.tolist())
+    usual: dict[str, str] = {}
+    spellings = {
+        value: usual.setdefault(" ".join(value.casefold().split()), value)
+        for value in sorted(counts, key=lambda value: (-counts[value], value))
+    }
+    return column.map(spellings).astype(column.dtype)
 
 
-def _column_name(cell: str) -> str:
-    return re.sub(r"[\s_-]+", "_", cell.lstrip("#").strip().casefold())
+def _column_names(cells: Sequence[str], other_names: Mapping[str, Sequence[str]]) -> list[str]:
+    names = [re.sub(r"[\s_-]+", "_", cell.lstrip("#").strip().casefold()) for cell in cells]
+    for name, others in other_names.items():
+        found = next((other for other in (name, *others) if other in names), name)
+        names = [name if one == found else one for one in names]
+    return names
 
 
-def _find_header(path: Path, lines: Sequence[str], required: Sequence[str]) -> tuple[int, str]:
+def _find_header(
+    path: Path,
+    lines: Sequence[str],
+    required: Sequence[str],
+    other_names: Mapping[str, Sequence[str]],
+) -> tuple[int, str]:
     missing = list(required)
     for top, line in enumerate(lines[:_HEADER_LINES]):
         if "\0" in line:
@@ -69,7 +80,7 @@ def _find_header(path: Path, lines: Sequence[str], required: Sequence[str]) -> t
         for separator in _SEPARATORS:
             cut = [line[: csv.field_size_limit()]]
             cells = next(csv.reader(cut, delimiter=separator, skipinitialspace=True))
-            names = set(map(_column_name, cells))
+            names = set(_column_names(cells, other_names))
             missing = min(missing, [name for name in required if name not in names], key=len)
             if not missing:
                 return top, separator

@@ -37,7 +37,7 @@ def als(
     max_iterations: int = MAX_ITERATIONS,
 ) -> Solution:
     """Alternates F = (U + L + mu I)^-1 (U Y + mu K A) and A = (K'K + eta I)^-1 K' F."""
-    refuse_large(problem, "ALS")
+    refuse_large(len(problem.weights), "als")
     factor = cho_factor(score_system(problem), lower=True)
     diagonal, threshold = hessian_diagonal(problem), stopping_threshold(problem, tolerance)
 

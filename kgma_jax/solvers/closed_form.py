@@ -19,7 +19,7 @@ from kgma_jax.solvers.interface import (
 
 def factorize(problem: Problem) -> Float[Array, "n n"]:
     """The Cholesky factor of the `reduced_system`: NaN if the objective has no minimum."""
-    refuse_large(problem, "The closed form")
+    refuse_large(len(problem.weights), "closed_form")
     return jnp.linalg.cholesky(reduced_system(problem), symmetrize_input=False)
 
 

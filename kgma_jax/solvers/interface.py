@@ -81,9 +81,9 @@ def start_trace(value: Float[Array, ""], max_iterations: int) -> Float[Array, " 
     return jnp.full(max_iterations + 1, jnp.nan, value.dtype).at[0].set(value)
 
 
-def refuse_large(problem: Problem, name: str) -> None:
-    if len(problem.weights) > DENSE_LIMIT:
+def refuse_large(clips: int, solver: str) -> None:
+    if solver in ("als", "closed_form") and clips > DENSE_LIMIT:
         raise ValueError(
-            f"{name} factorises an n x n matrix and takes at most {DENSE_LIMIT} clips. "
-            "Use the solver 'pbb'."
+            f"The solver {solver!r} factorises an n x n matrix and takes at most {DENSE_LIMIT} "
+            "clips. Use the solver 'pbb'."
         )

@@ -57,17 +57,21 @@ def build_views(clips: Clips, model: KGMA) -> Views:
 
 
 def tuned(baseline: Baseline, views: Views, labels: Labels) -> Labels:
-    """The predictions of the setting that does best when each fold's labels are hidden in turn."""
-    folds = label_folds(labels, _FOLDS)
-
-    def hits(classify: Classifier) -> int:
-        return sum((classify(np.where(fold, -1, labels)) == labels)[fold].sum() for fold in folds)
-
+    """The predictions of the baseline's best setting."""
     with warnings.catch_warnings():
         # A setting that converges slowly is judged by its accuracy like any other.
         warnings.simplefilter("ignore", ConvergenceWarning)
         warnings.filterwarnings("ignore", "The number of unique classes|y contains no unlabeled")
-        return max(baseline(views, labels), key=hits)(labels)
+        settings = list(baseline(views, labels))
+        if len(settings) == 1:
+            return settings[0](labels)
+        return max(settings, key=lambda classify: held_out_hits(classify, labels))(labels)
+
+
+def held_out_hits(classify: Classifier, labels: Labels) -> int:
+    """How many labels come back when each fold is hidden in turn."""
+    folds = label_folds(labels, _FOLDS)
+    return sum((classify(np.where(fold, -1, labels)) == labels)[fold].sum() for fold in folds)
 
 
 def neighbour_graphs(views: Views) -> Iterator[sparse.csr_matrix]:

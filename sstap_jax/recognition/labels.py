@@ -18,6 +18,7 @@ _SUBSETS = {
     **dict.fromkeys(("testing", "test"), TESTING),
     **dict.fromkeys(("validation", "val", "unused"), UNUSED),
 }
+_MISNAMED_SUBSET = ("split", "set", "subsets", "partition")
 _HMDB_SUBSETS = {"1": TRAINING, "2": TESTING, "0": UNUSED}
 _COLUMNS = ["clip", "label", "subset", "place"]
 _Row = tuple[str, str, str, str]
@@ -45,7 +46,12 @@ def read_labels(source: Path, split: int) -> pd.DataFrame:
 
 
 def _read_csv(path: Path) -> pd.DataFrame:
-    table = read_table(path, ("clip", "label"), ("subset",))
+    table = read_table(path, ("clip", "label"), ("subset", *_MISNAMED_SUBSET))
+    if "subset" not in table and (misnamed := [name for name in _MISNAMED_SUBSET if name in table]):
+        raise InputError(
+            f"{path}: without a subset column every clip would be trained on. Rename the column "
+            f"{misnamed[0]} to subset, or remove it."
+        )
     table = table.assign(place=[f"{path}, row {row}" for row in table.index])
     # -1 is what scikit-learn users write, and -1.0 what pandas makes of it.
     labels = table["label"].mask(table["label"].isin(["-1", "-1.0"]), "")

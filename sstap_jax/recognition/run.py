@@ -59,7 +59,6 @@ def train_and_evaluate(config: ConfigDict, workdir: Path) -> KGMA:
         )
         everything = Study(config, given, study.folder)
         final = _fit(clone(model), everything.training_set(0, config.data.labels_per_class, 0))
-    (workdir / _MODEL).parent.mkdir(exist_ok=True)
     kgma_jax.save(final, workdir / _MODEL)
     outputs.write_predictions(workdir / "predictions.json", _predictions(final, given[0]))
 
