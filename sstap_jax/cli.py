@@ -67,7 +67,7 @@ def _parser() -> argparse.ArgumentParser:
 
     predict = command(_predict)
     predict.add_argument("--workdir", type=Path, required=True, help="a trained run")
-    predict.add_argument("--output", type=Path, required=True, help="the result file to write")
+    predict.add_argument("--output", type=Path, required=True, help="the .json, .csv or .txt file")
     predict.add_argument("--snippet-seconds", type=float, help="instead of the run's time base")
     predict.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help="files or folders")
 
@@ -78,6 +78,16 @@ def _parser() -> argparse.ArgumentParser:
     evaluate.add_argument("--protocol", choices=("activitynet", "thumos"), default="activitynet")
     evaluate.add_argument("--per-class", action="store_true", help="also print each class's AP")
     evaluate.add_argument("--json", action="store_true", help="print only the scores, as JSON")
+
+    configured(command(_check))
+
+    convert = command(_convert)
+    convert.add_argument("results", type=Path, metavar="RESULTS", help="a result file")
+    convert.add_argument("output", type=Path, metavar="OUTPUT", help="a new .json, .csv or .txt")
+
+    importer = configured(command(_import_weights))
+    importer.add_argument("--workdir", type=Path, required=True, help="the run to make")
+    importer.add_argument("file", type=Path, metavar="FILE", help="a PyTorch checkpoint")
 
     sweep = configured(command(_sweep))
     sweep.add_argument("--workdir", type=Path, help="its folder (default: runs/<config>_sweep)")
@@ -116,6 +126,29 @@ def _evaluate(arguments: argparse.Namespace) -> None:
     print_scores(str(arguments.results), evaluation.scores)
     if arguments.per_class:
         print_scores("AP by class", {"protocol": arguments.protocol} | evaluation.class_ap)
+
+
+def _check(arguments: argparse.Namespace) -> None:
+    """Read the data, and say what is wrong with it or would cap recall."""
+    from sstap_jax.runs import check
+
+    check(_config(arguments))
+
+
+def _convert(arguments: argparse.Namespace) -> None:
+    """Write a result file as ActivityNet's JSON, a spreadsheet's CSV or THUMOS's text."""
+    from sstap_jax.data.results import read_results, write_results
+
+    if arguments.output.exists():
+        raise InputError(f"{arguments.output} exists. Remove it, or choose another name.")
+    write_results(arguments.output, read_results(arguments.results))
+
+
+def _import_weights(arguments: argparse.Namespace) -> None:
+    """Make a run of a PyTorch BMN or SSTAP checkpoint, and score it if data is given."""
+    from sstap_jax.localisation.import_weights import import_weights
+
+    import_weights(_config(arguments), arguments.workdir, arguments.file)
 
 
 def _sweep(arguments: argparse.Namespace) -> None:

@@ -1,8 +1,10 @@
 """Reading files with clear errors, and writing them whole or not at all."""
 
+import collections
 import contextlib
 import json
 import os
+import tokenize
 import uuid
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -33,13 +35,49 @@ def write_json(path: Path, value: Any, indent: int | None = 2) -> None:
         scratch.write_text(json.dumps(value, indent=indent, allow_nan=False) + "\n", "utf-8")
 
 
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text("utf-8-sig")
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise InputError(
+            f"{path} is not UTF-8 text (byte {error.start}). Save it as CSV in UTF-8."
+        ) from error
+
+
 def read_json(path: Path) -> Any:
     try:
-        return json.loads(path.read_bytes())
+        return json.loads(path.read_bytes(), object_pairs_hook=_without_repeats)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid JSON: {error}.") from error
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Of a repeated key, json would keep the last value without a word."""
+    if len(content := dict(pairs)) < len(pairs):
+        [(key, _)] = collections.Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f"the key {key!r} stands twice in one object; merge the two")
+    return content
+
+
+def refuse_large(name: object, size: int, most: int, remedy: str) -> None:
+    if size > most:
+        raise InputError(f"{name} takes {size >> 20:,} MiB; the limit is {most >> 20:,}. {remedy}")
+
+
+def refuse_workbook(path: Path) -> None:
+    if path.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".ods", ".numbers"):
+        raise InputError(f"{path} is a workbook. Save its sheet as CSV in UTF-8, and name that.")
+
+
+def refuse_overwriting(output: Path, kept: Iterable[Path]) -> None:
+    if output.is_dir():
+        raise InputError(f"{output} is a folder. Name a file to write.")
+    if output.exists() and any(path.exists() and output.samefile(path) for path in kept):
+        raise InputError(f"{output} is an input or a part of the run. Choose another --output.")
 
 
 def load_array(path: Path) -> np.ndarray:
@@ -48,7 +86,7 @@ def load_array(path: Path) -> np.ndarray:
         array = np.lib.format.open_memmap(path, mode="r")
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    except ValueError as error:
+    except (ValueError, SyntaxError, tokenize.TokenError) as error:
         raise InputError(
             f"{path} is not a whole .npy array of numbers ({error}). Write it with numpy.save."
         ) from error

@@ -25,6 +25,12 @@ def train_and_evaluate(config: ConfigDict, workdir: str | PathLike[str]) -> Any:
         return task.train_and_evaluate(config, Path(workdir))
 
 
+def check(config: ConfigDict) -> None:
+    """Prints what the config's data holds, and raises the error that would stop training."""
+    module = "clip_check" if _task_name(config) == "recognition" else "localisation.check"
+    importlib.import_module(f"sstap_jax.{module}").check(config)
+
+
 def load(workdir: str | PathLike[str]) -> Any:
     """The `Detector` of an SSTAP run, or the `KGMA` of a recognition run."""
     return _task(read_config(Path(workdir))).load(Path(workdir))
@@ -44,11 +50,15 @@ def predict(
     _task(config).predict(Path(workdir), list(map(Path, inputs)), Path(output), **options)
 
 
-def _task(config: ConfigDict) -> ModuleType:
+def _task_name(config: ConfigDict) -> str:
     if config.get("task") not in _TASKS:
         raise InputError(
             f"The config's task must be {' or '.join(_TASKS)}. Start yours from "
             "sstap_jax.load_config('custom') or sstap_jax.load_config('kgma')."
         )
+    return config.task
+
+
+def _task(config: ConfigDict) -> ModuleType:
     # Imported late, so that neither task waits for the other's libraries.
-    return importlib.import_module(f"sstap_jax.{config.task}.run")
+    return importlib.import_module(f"sstap_jax.{_task_name(config)}.run")

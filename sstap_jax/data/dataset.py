@@ -1,24 +1,26 @@
 """Joins features and annotations into the videos that a run trains on and scores."""
 
 import dataclasses
+import statistics
 import zlib
 from pathlib import Path
 
 import numpy as np
 from ml_collections import ConfigDict
 
+from sstap_jax.console import progress
 from sstap_jax.data.annotations import read_annotations
-from sstap_jax.data.features import Summary, summarise_files
-from sstap_jax.data.sources import require_files
+from sstap_jax.data.features import Summary, check_widths, summarise
+from sstap_jax.data.pairing import find_copies, pair_ids
+from sstap_jax.data.sources import annotation_files, require_files
 from sstap_jax.data.split import split_videos
+from sstap_jax.data.streams import Streams, find_features
+from sstap_jax.data.timing import check_unit, own_time_base, shared_time_base
 from sstap_jax.data.videos import Video
 from sstap_jax.errors import InputError, some
-from sstap_jax.files import list_feature_files
+from sstap_jax.files import load_array
 from sstap_jax.metrics import PROTOCOLS
-from sstap_jax.segments import Annotation, match_ids
-
-# Extractors drop a partial clip at the end, and annotated durations are rounded.
-_SLACK_SNIPPETS = 2
+from sstap_jax.segments import Annotation
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,73 +57,91 @@ class Dataset:
 
 
 def load_dataset(config: ConfigDict) -> Dataset:
-    data = config.data
+    data, notes = config.data, []
     require_files(data)
-    annotations = read_annotations(Path(data.annotations))
-    annotations = PROTOCOLS[config.protocol].without_ignored(annotations)
-    split = split_videos(annotations, data, config.seed)
+    annotations = PROTOCOLS[config.protocol].without_ignored(read_annotations(data.annotations))
+    features = find_features([data.features], ignored=annotation_files(data.annotations))
+    ids, adopted = pair_ids(annotations, features, data)
+    if data.get("skip_missing") and ids and (absent := [x for x in annotations if x not in ids]):
+        notes.append(f"Left out, for they have no features: {len(absent)} videos ({some(absent)}).")
+        annotations = {name: entry for name, entry in annotations.items() if name in ids}
 
-    files = list_feature_files([Path(data.features)])
-    stems = match_ids(annotations, files)
-    used = split.labelled + split.unlabelled + split.scored
-    if missing := [name for name in used if name not in stems]:
+    split = split_videos(annotations, data, config.seed)
+    training = split.labelled + split.unlabelled
+    if missing := [name for name in training + split.scored if name not in ids]:
         raise InputError(
             f"{data.features} has no features for {some(missing)}, which {data.annotations} lists. "
-            f"It has {some(files, 3)}. Add {missing[0]}.npy, or remove the entry."
+            f"It has {some(features, 3)}. Add {missing[0]}.npy, or set data.skip_missing=true."
         )
-    adopted = sorted(files.keys() - stems.values()) if data.adopt_unlabelled else []
-    paths = {name: files[stems[name]] for name in used} | {name: files[name] for name in adopted}
-    summaries = summarise_files(paths)
+    streams = {name: features[ids.get(name, name)] for name in training + split.scored + adopted}
+    paths, summaries = _read_features(streams)
+    if copies := find_copies(training + adopted, split.scored, summaries):
+        pairs = some(f"{name} (of {original})" for name, original in copies.items())
+        if copies.keys() >= set(split.labelled):
+            raise InputError(f"Every labelled video copies a scored one: {pairs}. Use others.")
+        notes.append(f"Left out of training, for they are copies of scored videos: {pairs}.")
 
-    durations = {name: annotations[name].duration for name in used}
-    training = split.labelled + split.unlabelled
-    shared = data.snippet_seconds or _shared_time_base(training, durations, summaries)
+    own = {x: own_time_base(data, annotations.get(x), summaries[x], streams[x]) for x in streams}
+    known = [(seconds, summaries[name].snippets) for name in training if (seconds := own[name])]
+    shared = data.snippet_seconds or shared_time_base(known)
+    # Training never turns an unlabelled video's steps into seconds, so a guess does no harm.
+    typical = statistics.median(seconds for seconds, _ in known) if known else None
 
     def video(name: str, annotation: Annotation | None = None) -> Video:
-        snippets, duration = summaries[name].snippets, durations.get(name)
-        seconds = data.snippet_seconds or (duration / snippets if duration else shared)
+        seconds = own[name] or shared or (None if annotation else typical)
         if seconds is None:
             raise InputError(
-                f"The time base of {paths[name]} is unknown: {data.annotations} gives no duration "
-                "for it. Set data.snippet_seconds, the time from one row of features to the next."
+                f"The time base of {streams[name]} is unknown: {data.annotations} gives no "
+                "duration for it. Set data.snippet_seconds, the time from one row of features to "
+                "the next."
             )
-        duration = duration or snippets * seconds
+        snippets, entry = summaries[name].snippets, annotations.get(name)
+        duration = (entry and entry.duration) or snippets * seconds
         return Video(name, paths[name], snippets, seconds, duration, annotation)
 
-    given = [video(name, annotations[name]) for name in split.labelled]
+    given = [video(name, annotations[name]) for name in split.labelled if name not in copies]
+    scored = [video(name, annotations[name]) for name in split.scored]
+    for videos in (given, scored):
+        _check_unit(data, videos)
     labelled = [_trainable(one) for one in given]
-    notes = []
     if left_out := _count_segments(given) - _count_segments(labelled):
         notes.append(
             f"Left out of training: {left_out} segments that are empty or lie outside their video."
         )
-    if adopted:
+    if unused := [name for name in annotations if name not in streams]:
+        subsets = sorted({annotations[name].subset for name in unused})
+        notes.append(f"Not used: {len(unused)} videos of the subsets {some(map(repr, subsets))}.")
+    if adopted := [name for name in adopted if name not in copies]:
         notes.append(
             f"Adopted as unlabelled, for they have no annotation: {some(adopted, 20)}. "
             "data.json lists them all."
         )
-    return Dataset(
-        labelled,
-        [video(name) for name in split.unlabelled + adopted],
-        [video(name, annotations[name]) for name in split.scored],
-        split.scored_as,
-        summaries,
-        shared,
-        notes,
-    )
+    unlabelled = [video(name) for name in split.unlabelled + adopted if name not in copies]
+    return Dataset(labelled, unlabelled, scored, split.scored_as, summaries, shared, notes)
 
 
-def _shared_time_base(
-    names: list[str], durations: dict[str, float | None], summaries: dict[str, Summary]
-) -> float | None:
-    """The longest video's duration over its length, if it fits all the others."""
-    known = np.array([(durations[x], summaries[x].snippets) for x in names if durations[x]])
-    if not len(known):
-        return None
-    duration, snippets = known[known[:, 1].argmax()]
-    misfit = abs(known[:, 0] * snippets / duration - known[:, 1])
-    return (
-        float(duration / snippets) if all(misfit <= _SLACK_SNIPPETS + known[:, 1] / 200) else None
+def _read_features(streams: dict[str, Streams]) -> tuple[dict[str, Path], dict[str, Summary]]:
+    paths, summaries = {}, {}
+    with progress("Reading features", len(streams)) as advance:
+        for name, source in streams.items():
+            paths[name] = source.npy()
+            summaries[name] = summarise(load_array(paths[name]), source)
+            advance()
+    check_widths({streams[name]: summary for name, summary in summaries.items()})
+    return paths, summaries
+
+
+def _check_unit(data: ConfigDict, videos: list[Video]) -> None:
+    entries = {video.name: video.annotation for video in videos if video.annotation}
+    timed = all(entry.duration for entry in entries.values())
+    check_unit(
+        data.annotations,
+        {name: entry.segments for name, entry in entries.items()},
+        {video.name: video.duration for video in videos},
+        ""
+        if timed
+        else " If they are seconds, raise data.snippet_seconds, or see whether the features are "
+        "channels x time.",
     )
 
 

@@ -1,18 +1,18 @@
-"""Opens feature files, and checks them in one pass of bounded memory."""
+"""Checks features in one pass of bounded memory."""
 
 import collections
 import zlib
-from collections.abc import Iterable, Iterator
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float
 
 from sstap_jax.errors import InputError
-from sstap_jax.files import load_array
 
 _BLOCK_VALUES = 1 << 20
+_MOST_SNIPPETS = 5_000_000  # 46 hours at 30 rows a second
+_MOST_CHANNELS = 16_384
 
 
 class Summary(NamedTuple):
@@ -26,11 +26,11 @@ class Summary(NamedTuple):
 
 def summarise(features: Float[np.ndarray, "snippets channels"], name: object) -> Summary:
     """Refuses features of another shape, or with a value that is not finite in float32."""
-    if features.ndim != 2 or not features.size:
-        raise InputError(f"{name} has the shape {features.shape}; it must be (time, channels).")
-    origin = features[0].astype(np.float64)  # sums around it lose no digits to a large mean
+    check_shape(features.shape, name)
+    origin = _float32(features[0]).astype(np.float64)  # sums around it lose no digits to the mean
     total, squares, checksum = np.zeros_like(origin), np.zeros_like(origin), 0
-    for first, block in _blocks(features):
+    for rows in row_blocks(features.shape):
+        first, block = rows.start, _float32(features[rows])
         if not (finite := np.isfinite(block)).all():
             row, channel = np.argwhere(~finite)[0]
             raise InputError(
@@ -45,14 +45,33 @@ def summarise(features: Float[np.ndarray, "snippets channels"], name: object) ->
     return Summary(len(features), origin + shift, squares / len(features) - shift**2, checksum)
 
 
-def summarise_files(paths: dict[str, Path]) -> dict[str, Summary]:
-    """As `summarise`, and refuses files of different widths."""
-    summaries = {name: summarise(load_array(path), path) for name, path in paths.items()}
-    widths = collections.Counter(len(summary.mean) for summary in summaries.values())
-    usual = widths.most_common(1)[0][0]
-    for name, summary in summaries.items():
-        check_width((summary.snippets, len(summary.mean)), usual, paths[name], "the other files")
-    return summaries
+def check_shape(shape: tuple[int, ...], name: object) -> None:
+    if len(shape) != 2 or not all(shape):
+        raise InputError(f"{name} has the shape {shape}; it must be (time, channels).")
+    if shape[1] > _MOST_CHANNELS:
+        raise InputError(
+            f"{name} has {shape[1]:,} channels; the limit is {_MOST_CHANNELS:,}. If it is "
+            "channels x time, transpose it. If not, pool its channels."
+        )
+    if shape[0] > _MOST_SNIPPETS:
+        raise InputError(
+            f"{name} has {shape[0]:,} rows; the limit is {_MOST_SNIPPETS:,}. Average neighbouring "
+            "rows, or cut the recording into parts."
+        )
+
+
+def check_widths(summaries: Mapping[Any, Summary]) -> None:
+    """Refuses files of different widths. The keys name them."""
+    shapes = {name: (one.snippets, len(one.mean)) for name, one in summaries.items()}
+    lengths, widths = (collections.Counter(sizes) for sizes in zip(*shapes.values(), strict=True))
+    usual, count = widths.most_common(1)[0]
+    for name, shape in shapes.items():
+        if shape[1] != usual and len(lengths) == 1 and count <= len(shapes) / 2:
+            raise InputError(
+                f"{name} has {shape[1]} columns and another file {usual}, but all have {shape[0]} "
+                "rows. If they are channels x time, transpose them. If not, use one extractor."
+            )
+        check_width(shape, usual, name, "the other files")
 
 
 def check_width(shape: tuple[int, ...], channels: int, name: object, others: str) -> None:
@@ -75,9 +94,11 @@ def standardisation(
     return mean.astype(np.float32), np.where(varies, deviation, 1).astype(np.float32)
 
 
-def _blocks(features: np.ndarray) -> Iterator[tuple[int, Float[np.ndarray, "rows channels"]]]:
-    rows = max(_BLOCK_VALUES // features.shape[1], 1)
-    for first in range(0, len(features), rows):
-        with np.errstate(over="ignore"):
-            block = np.ascontiguousarray(features[first : first + rows], np.float32)
-        yield first, block
+def row_blocks(shape: tuple[int, ...]) -> Iterator[slice]:
+    rows = max(_BLOCK_VALUES // shape[1], 1)
+    return (slice(first, min(first + rows, shape[0])) for first in range(0, shape[0], rows))
+
+
+def _float32(values: np.ndarray) -> np.ndarray:
+    with np.errstate(over="ignore"):
+        return np.ascontiguousarray(values, np.float32)

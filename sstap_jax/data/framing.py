@@ -10,7 +10,7 @@ from sstap_jax.data.features import standardisation
 from sstap_jax.data.videos import Framing, Video
 from sstap_jax.errors import InputError, some
 
-_COVERED_SHARE = 0.98  # of the labelled segments fit the longest proposal
+_COVERED_SHARE = 0.95  # of the labelled segments fit the longest proposal
 _SHORTEST, _LONGEST = 16, 64  # the map costs their square, so longer actions pool snippets instead
 _RESCALED_WINDOW = 100
 
@@ -50,4 +50,4 @@ def choose_framing(config: ConfigDict, dataset: Dataset, trained_on: list[Video]
     mean, deviation = standardisation(dataset.summaries[video.name] for video in trained_on)
     if not data.standardise:
         mean, deviation = np.zeros_like(mean), np.ones_like(deviation)
-    return Framing(window, longest, pooling, mean, deviation)
+    return Framing(window, longest, pooling, mean, deviation, bool(data.get("subsample")))

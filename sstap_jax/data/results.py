@@ -1,4 +1,4 @@
-"""Reads and writes predictions in ActivityNet's result format."""
+"""Reads and writes predictions: ActivityNet's JSON, THUMOS's text and CSV, by the file's suffix."""
 
 from pathlib import Path
 from typing import Any
@@ -6,12 +6,26 @@ from typing import Any
 import numpy as np
 
 from sstap_jax.errors import InputError
-from sstap_jax.files import read_json, write_json
+from sstap_jax.files import read_json, refuse_large, refuse_workbook, write_json
+from sstap_jax.formats import thumos
+from sstap_jax.formats.activitynet import read_label, read_number, read_segments
 from sstap_jax.segments import Predictions
+
+_MOST_BYTES = 1 << 30  # 1,000 detections for each of 10,000 videos
 
 
 def read_results(path: Path) -> dict[str, Predictions]:
-    content = read_json(path)
+    if not path.is_file():
+        raise InputError(f"There is no file {path}.")
+    refuse_large(path, path.stat().st_size, _MOST_BYTES, "Keep fewer predictions for each video.")
+    refuse_workbook(path)
+    if path.suffix.lower() == ".txt":
+        return thumos.read_result_text(path)
+    if path.suffix.lower() in (".csv", ".tsv"):
+        from sstap_jax.formats.table import read_result_table  # with pandas
+
+        return read_result_table(path)
+    content = read_json(path) if path.stat().st_size else {"results": {}}
     videos = content.get("results") if isinstance(content, dict) else None
     if not isinstance(videos, dict):
         raise InputError(f'{path} needs a "results" object with a list for each video.')
@@ -19,32 +33,43 @@ def read_results(path: Path) -> dict[str, Predictions]:
     for name, items in videos.items():
         try:
             results[name] = _read_items(items)
-        except (KeyError, TypeError, ValueError) as error:
-            raise InputError(
-                f'{path}, video {name!r}: each item needs a "segment" [start, end] and a "score", '
-                f'all finite numbers, and either all or none a "label" ({error}).'
-            ) from error
+        except (TypeError, ValueError) as error:
+            raise InputError(f"{path}, video {name!r}: {error}.") from error
     return results
 
 
-def _read_items(items: list[dict[str, Any]]) -> Predictions:
-    segments = np.array([item["segment"] for item in items], float).reshape(len(items), 2)
-    scores = np.array([item["score"] for item in items], float).reshape(len(items))
-    if not (np.isfinite(segments).all() and np.isfinite(scores).all()):
-        raise ValueError("found null, NaN or infinity")
-    if not any("label" in item for item in items):
-        return Predictions(segments, scores)
-    return Predictions(segments, scores, np.array([str(item["label"]) for item in items], object))
+def _read_items(items: Any) -> Predictions:
+    segments = read_segments(items)
+    if unscored := [item for item in items if "score" not in item]:
+        raise ValueError(f'{unscored[0]!r:.80} needs a "score"')
+    scores = np.array([read_number(item["score"]) for item in items])
+    labels = [read_label(item) for item in items]
+    if any(labels) and not all(labels):
+        raise ValueError('some of its segments have a "label" and some have none. Give all one')
+    return Predictions(segments, scores, np.array(labels, object) if any(labels) else None)
+
+
+def check_result_suffix(path: Path) -> None:
+    if path.suffix.lower() not in (".json", ".csv", ".txt"):
+        raise InputError(f"{path} must end in .json, .csv or, for THUMOS's text format, .txt.")
 
 
 def write_results(path: Path, results: dict[str, Predictions], external_data: str = "") -> None:
     """`external_data` says what beyond the run's own labels went into the predictions."""
-    content = {
-        "version": "VERSION 1.3",
-        "external_data": {"used": bool(external_data), "details": external_data},
-        "results": {name: as_records(predictions) for name, predictions in results.items()},
-    }
-    write_json(path, content, indent=None)
+    check_result_suffix(path)
+    if path.suffix.lower() == ".txt":
+        thumos.write_result_text(path, results)
+    elif path.suffix.lower() == ".csv":
+        from sstap_jax.formats.table import write_result_table
+
+        write_result_table(path, results)
+    else:
+        content = {
+            "version": "VERSION 1.3",
+            "external_data": {"used": bool(external_data), "details": external_data},
+            "results": {name: as_records(predictions) for name, predictions in results.items()},
+        }
+        write_json(path, content, indent=None)
 
 
 def as_records(predictions: Predictions) -> list[dict[str, Any]]:

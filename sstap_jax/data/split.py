@@ -7,9 +7,10 @@ from typing import NamedTuple
 from ml_collections import ConfigDict
 
 from sstap_jax.errors import InputError, some
-from sstap_jax.segments import Annotation, in_subset
+from sstap_jax.segments import Annotation, in_subset, thumos_subset
 
 _DEFAULT_HOLDOUT = 0.2
+_PUBLISHED = ("thumos", "activitynet")
 
 
 class Split(NamedTuple):
@@ -29,9 +30,19 @@ def split_videos(annotations: dict[str, Annotation], data: ConfigDict, seed: int
             f"{data.annotations} gives no subset for {some(unassigned)}. Give every video one, "
             "or none."
         )
+    if unassigned and data.name in _PUBLISHED:
+        raise InputError(
+            f"{data.annotations} names no subsets, so test videos would be trained on. Use a file "
+            "that does; docs/formats.md lists them."
+        )
     training = annotations
     if not unassigned:
         training = in_subset(annotations, data.train_subset, "data.train_subset")
+    if data.name == "thumos" and (test := [x for x in training if thumos_subset(x) == "testing"]):
+        raise InputError(
+            f"The subset {data.train_subset!r} of {data.annotations} holds THUMOS14's test videos "
+            f"({some(test, 3)}). Set data.train_subset to that of its video_validation_ videos."
+        )
     annotated = [
         name
         for name, entry in training.items()
@@ -41,14 +52,14 @@ def split_videos(annotations: dict[str, Annotation], data: ConfigDict, seed: int
     held_out = _hold_out(annotated, data.holdout_fraction, bool(unassigned), seed)
     if held_out or unassigned:
         scored, scored_as = held_out, "held-out videos"
-    elif data.test_subset.strip().lower() == data.train_subset.strip().lower():
-        raise InputError(
-            f"data.train_subset and data.test_subset are both {data.test_subset!r}. To score "
-            "without a test subset, set data.holdout_fraction."
-        )
     else:
         scored = list(in_subset(annotations, data.test_subset, "data.test_subset"))
         scored_as = f"subset {data.test_subset}"
+        if scored[0] in training:
+            raise InputError(
+                f"data.train_subset and data.test_subset are both {data.test_subset!r}. To score "
+                "without a test subset, set data.holdout_fraction."
+            )
 
     candidates = _shuffled(set(annotated) - set(held_out), f"labels {seed}")
     labelled = candidates[: _share(data.label_fraction, len(candidates))]

@@ -48,6 +48,7 @@ class Framing:
         snippets_per_step: None rescales each recording to one window.
         mean: Subtracted from each channel.
         deviation: Then divides it.
+        subsample: A step is its first snippet, and not the mean of them all.
     """
 
     window: int
@@ -55,6 +56,7 @@ class Framing:
     snippets_per_step: float | None
     mean: Float[np.ndarray, " channels"]
     deviation: Float[np.ndarray, " channels"]
+    subsample: bool = False
 
     def steps(self, video: Video) -> int:
         if self.snippets_per_step is None:
@@ -75,9 +77,12 @@ class Framing:
 
     def read(self, video: Video, start: int, stop: int) -> Float[np.ndarray, "steps channels"]:
         """The standardised features of the steps from `start` to `stop`."""
-        return (resample(video.features(), self._ratio(video), start, stop) - self.mean) / (
-            self.deviation
-        )
+        features, ratio = video.features(), self._ratio(video)
+        if self.subsample:
+            steps = features[(np.arange(start, stop) * ratio).astype(int)].astype(np.float32)
+        else:
+            steps = resample(features, ratio, start, stop)
+        return (steps - self.mean) / self.deviation
 
     def read_window(
         self, video: Video, start: int

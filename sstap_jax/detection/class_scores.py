@@ -11,16 +11,9 @@ from jaxtyping import Float
 from sstap_jax.data.videos import Video
 from sstap_jax.errors import InputError, some
 from sstap_jax.files import load_array, read_json
+from sstap_jax.formats.thumos import THUMOS_CLASSES
 from sstap_jax.segments import Predictions, match_ids
 
-# THUMOS14's classes by their number in UCF101, from 1.
-THUMOS_CLASSES = {
-    7: "BaseballPitch", 9: "BasketballDunk", 12: "Billiards", 21: "CleanAndJerk",
-    22: "CliffDiving", 23: "CricketBowling", 24: "CricketShot", 26: "Diving", 31: "FrisbeeCatch",
-    33: "GolfSwing", 36: "HammerThrow", 40: "HighJump", 45: "JavelinThrow", 51: "LongJump",
-    68: "PoleVault", 79: "Shotput", 85: "SoccerPenalty", 92: "TennisSwing", 93: "ThrowDiscus",
-    97: "VolleyballSpiking",
-}  # fmt: skip
 _UNTRIMMEDNET_SHAPE = (1574, 101)
 
 

@@ -22,12 +22,14 @@ class Scoring(NamedTuple):
     """A cell's score is (start * end)^boundary_power * (regression * classification)^map_power.
 
     With `peaks_only`, a segment starts and ends only at local peaks and at probabilities above
-    half of the highest, as in BSN.
+    half of the highest, as in BSN. With `late_ends`, `end[t]` scores the left edge of snippet t, as
+    in imported weights, so no segment ends with the last snippet.
     """
 
     boundary_power: float = 1.0
     map_power: float = 1.0
     peaks_only: bool = False
+    late_ends: bool = False
 
 
 def cell_scores(probabilities: Scores, scoring: Scoring) -> Float[np.ndarray, "durations steps"]:
@@ -35,6 +37,8 @@ def cell_scores(probabilities: Scores, scoring: Scoring) -> Float[np.ndarray, "d
     starts, ends = start**scoring.boundary_power, end**scoring.boundary_power
     if scoring.peaks_only:
         starts, ends = starts * _chosen(start, always=0), ends * _chosen(end, always=-1)
+    if scoring.late_ends:
+        ends = np.pad(ends[1:], (0, 1))
     padded = np.pad(ends, (0, len(regression) - 1))
     ends_of_cells = np.lib.stride_tricks.sliding_window_view(padded, len(ends))
     return starts * ends_of_cells * (regression * classification) ** scoring.map_power

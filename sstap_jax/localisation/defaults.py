@@ -27,29 +27,37 @@ def default_config() -> ConfigDict:
             "features": placeholder(str),
             "annotations": placeholder(str),
             "snippet_seconds": placeholder(float),
+            "frame_stride": placeholder(float),
             "train_subset": "training",
             "test_subset": "testing",
             "label_fraction": 1.0,
             "holdout_fraction": placeholder(float),
             "adopt_unlabelled": True,
+            "skip_missing": placeholder(bool),
             "standardise": True,
             "window": placeholder(int),
             "rescale": False,
             "snippets_per_step": placeholder(float),
+            "subsample": placeholder(bool),
         },
         "model": {
             "name": "bmn",
             "max_duration": placeholder(int),
             "base_width": 96,
             "proposal_width": 64,
-            "matching_width": 48,
-            "map_width": 24,
+            "matching_width": 32,
+            "map_width": 16,
             "bins": 8,
             "groups": 1,
             "context_bins": 2,
             "map_kernel": 3,
         },
-        "train": {"steps": 800, "checkpoint_every": 200, "log_every": 10},
+        "train": {
+            "steps": 600,
+            "checkpoint_every": 200,
+            "log_every": 10,
+            "init_from": placeholder(str),
+        },
         "batch": {"labelled": 8, "unlabelled": 4, "background_share": 0.25, "jitter": True},
         "optimiser": {
             "learning_rate": 2e-3,
@@ -60,7 +68,7 @@ def default_config() -> ConfigDict:
         },
         "loss": {"regression_weight": 10.0, "classification_weight": 1.0},
         "teacher": {"decay": 0.999, "dropout": 0.05},
-        "consistency": {"weight": 6.0, "ramp": 0.5, "channel_dropout": 0.2},
+        "consistency": {"weight": 6.0, "ramp": 0.5, "channel_dropout": 0.5},
         "sstap": {
             "shift": True,
             "flip": True,
@@ -77,8 +85,8 @@ def default_config() -> ConfigDict:
         "mean_teacher": {"noise": 0.1},
         "pseudo_label": {"weight": 0.5, "confidence": 0.5, "ramp": 0.8},
         "ji": {"warp_divergence": 0.01, "masked_share": 0.3},
-        "scoring": {"boundary_power": 1.0, "map_power": 1.0, "peaks_only": False},
-        "proposals": _nms(count=100, sigma=0.75, threshold=0.65),
+        "scoring": {"boundary_power": 0.5, "map_power": 0.5, "peaks_only": False},
+        "proposals": _nms(count=100, sigma=0.5, threshold=0.3, voting=0.85),
         "detections": _nms(count=100, sigma=0.3, threshold=0.0),
         "classes": {"scores": placeholder(str), "top": 2, "kgma": {"lags": 2, "rank": 2, "frames": 8}},
     }
@@ -112,7 +120,7 @@ def _one_of(*choices: object) -> tuple[str, Callable[[Any], bool]]:
 _RULES = {
     "method": _one_of(*METHODS),
     "protocol": _one_of(*PROTOCOLS),
-    "model.name": _one_of("bmn", "gtad"),
+    "model.name": _one_of("bmn", "gtad", "bmn_start_end"),
     "model.map_kernel": _one_of(1, 3),
     "sstap.clips": _one_of(2, 3),
     "seed": ("from 0 to 2^31 - 1", lambda value: 0 <= value < 2**31),
@@ -136,7 +144,8 @@ _RULES = {
         """data.snippet_seconds data.snippets_per_step model.base_width model.proposal_width
         model.matching_width model.map_width model.bins model.groups model.context_bins
         train.steps train.checkpoint_every train.log_every batch.labelled optimiser.learning_rate
-        proposals.sigma detections.sigma classes.top scoring.map_power""".split(),
+        proposals.sigma detections.sigma classes.top scoring.map_power
+        data.frame_stride""".split(),
         ("above 0", lambda value: 0 < value < math.inf),
     ),
 }
@@ -148,7 +157,7 @@ def validate(config: ConfigDict, prefix: str = "") -> None:
             validate(value, f"{prefix}{key}.")
             continue
         wanted, holds = _RULES.get(prefix + key, ("0 or more", _is_no_negative_number))
-        unset = value is None and default_config().get(prefix + key) is None
+        unset = value is None and (key == "voting" or default_config().get(prefix + key) is None)
         if not unset and (value is None or not holds(value)):
             raise InputError(f"{prefix}{key} is {value!r}; it must be {wanted}.")
 

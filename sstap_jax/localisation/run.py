@@ -1,5 +1,6 @@
 """Trains SSTAP in a workdir, scores it, and predicts with it."""
 
+import contextlib
 import copy
 import dataclasses
 from pathlib import Path
@@ -13,18 +14,25 @@ from sstap_jax.data import synthetic
 from sstap_jax.data.batches import Batches, Sampling
 from sstap_jax.data.dataset import Dataset, load_dataset
 from sstap_jax.data.framing import choose_framing
-from sstap_jax.data.results import write_results
+from sstap_jax.data.results import check_result_suffix, write_results
+from sstap_jax.data.sources import annotation_files, is_synthetic
+from sstap_jax.data.streams import find_features
 from sstap_jax.data.videos import Framing, Video
 from sstap_jax.detection.detector import Detector
 from sstap_jax.errors import InputError
-from sstap_jax.files import list_feature_files, load_array, read_json, write_json
+from sstap_jax.files import load_array, read_json, refuse_overwriting, write_json
 from sstap_jax.localisation import classes, store
+from sstap_jax.localisation.check import warnings
 from sstap_jax.localisation.defaults import validate
+from sstap_jax.localisation.warm_start import read_start
 from sstap_jax.metrics import evaluate
 from sstap_jax.workdir import claim, read_config
 
 if TYPE_CHECKING:
     from sstap_jax.training.step import TrainState
+
+_RUN_FILES = """config.json data.json weights.npz classes.json classifier.npz metrics.jsonl
+    proposals.json detections.json results.json class_ap.json""".split()  # noqa: SIM905
 
 
 def train_and_evaluate(config: ConfigDict, workdir: Path) -> "TrainState":
@@ -37,11 +45,14 @@ def train_and_evaluate(config: ConfigDict, workdir: Path) -> "TrainState":
     semi_supervised = build_method(config).uses_unlabelled
     unlabelled = dataset.unlabelled if semi_supervised else []
     framing = choose_framing(config, dataset, dataset.labelled + unlabelled)
+    for warning in warnings(dataset, framing):
+        console.print(warning)
     sampling = Sampling(**config.batch)._replace(
         unlabelled=config.batch.unlabelled * semi_supervised
     )
     batches = Batches(dataset.labelled, unlabelled, framing, sampling, config.seed)
     classes.check(config, dataset)
+    start = {} if _is_trained(workdir) else read_start(config, framing)
 
     claim(workdir, config)
     _record(workdir, dataset, unlabelled, framing)
@@ -51,10 +62,11 @@ def train_and_evaluate(config: ConfigDict, workdir: Path) -> "TrainState":
         config,
         workdir,
         lambda state: store.save_weights(workdir, state.teacher, int(state.step)),
+        start,
     )
     proposer = store.load_proposer(config, workdir)
     detector = classes.fit(config, workdir, proposer, dataset.labelled, unlabelled)
-    _score(config, workdir, detector, dataset, resumed_from)
+    score(config, workdir, detector, dataset, resumed_from)
     return state
 
 
@@ -67,14 +79,15 @@ def predict(
     workdir: Path, inputs: list[Path], output: Path, snippet_seconds: float | None = None
 ) -> None:
     """Detections if the run knows classes, and proposals if not."""
-    files = list_feature_files(inputs)
-    detector = load(workdir)
-    videos = [
-        dataclasses.replace(
-            detector.video(str(path), load_array(path), snippet_seconds), name=name, source=path
-        )
-        for name, path in files.items()
-    ]
+    kept = _files_of(workdir)
+    features = find_features(inputs, ignored=kept)
+    sources = [part.path for streams in features.values() for part in streams.parts]
+    refuse_overwriting(output, kept + sources)
+    check_result_suffix(output)
+    detector, videos = load(workdir), []
+    for name, streams in features.items():
+        video = detector.video(str(streams), load_array(path := streams.npy()), snippet_seconds)
+        videos.append(dataclasses.replace(video, name=name, source=path))
     named = detector.classifier is not None
     outputs = detector.localise(videos, detector.detections if named else detector.proposals)
     results = {}
@@ -86,13 +99,18 @@ def predict(
     console.print(f"Wrote {'detections' if named else 'proposals'} to {output}.")
 
 
-def _is_synthetic(config: ConfigDict) -> bool:
-    data = config.data
-    return data.name == "synthetic" and data.features is None and data.annotations is None
+def _files_of(workdir: Path) -> list[Path]:
+    """What a run is made of and was made from. Other files in its folder are the user's."""
+    config = read_config(workdir)
+    files = [workdir / name for name in _RUN_FILES] + [Path(config.classes.scores or "")]
+    with contextlib.suppress(InputError):  # prediction does not need the annotations to be there
+        for path in annotation_files(config.data.annotations or ""):
+            files += [path, *path.glob("*"), *path.glob("*/*")]
+    return files
 
 
 def _read_data(config: ConfigDict, workdir: Path) -> Dataset:
-    if _is_synthetic(config):
+    if is_synthetic(config.data):
         claim(workdir, config)
         config = copy.deepcopy(config)
         paths = synthetic.generate(workdir / "synthetic")
@@ -103,10 +121,14 @@ def _read_data(config: ConfigDict, workdir: Path) -> Dataset:
     return dataset
 
 
+def _is_trained(workdir: Path) -> bool:
+    # A checkpoint that was cut off has more than its step in its name.
+    return any(path.name.isdigit() for path in (workdir / "checkpoints").glob("*"))
+
+
 def _record(workdir: Path, dataset: Dataset, unlabelled: list[Video], framing: Framing) -> None:
     fingerprint = dataset.fingerprint(dataset.labelled + unlabelled)
-    trained = any((workdir / "checkpoints").glob("[0-9]*"))
-    if trained and read_json(workdir / "data.json")["fingerprint"] != fingerprint:
+    if _is_trained(workdir) and read_json(workdir / "data.json")["fingerprint"] != fingerprint:
         raise InputError(
             f"The training features or annotations have changed since {workdir} was trained on "
             "them. Choose another --workdir."
@@ -124,7 +146,7 @@ def _record(workdir: Path, dataset: Dataset, unlabelled: list[Video], framing: F
     )
 
 
-def _score(
+def score(
     config: ConfigDict, workdir: Path, detector: Detector, dataset: Dataset, resumed_from: int
 ) -> None:
     truth = {video.name: video.annotation for video in dataset.scored if video.annotation}
@@ -153,9 +175,9 @@ def _score(
     if evaluation.class_ap:
         write_json(workdir / "class_ap.json", evaluation.class_ap)
     about |= {"class_scores": external} if external else {}
-    about |= {"data": "synthetic"} if _is_synthetic(config) else {}
+    about |= {"data": "synthetic"} if is_synthetic(config.data) else {}
     write_json(workdir / "results.json", evaluation.scores | about)
-    data = "synthetic data, " if _is_synthetic(config) else ""
+    data = "synthetic data, " if is_synthetic(config.data) else ""
     print_scores(f"{config.method} on {data}{dataset.scored_as}", evaluation.scores)
     if external:
         print(external)

@@ -61,7 +61,7 @@ def load_proposer(config: ConfigDict, workdir: Path) -> Detector:
         build_model(config.model, framing.max_duration),
         jax.device_put(params),
         framing,
-        Scoring(**config.scoring),
+        Scoring(**config.scoring, late_ends="imported_from" in data),
         NmsSettings(**config.proposals),
         NmsSettings(**config.detections),
         config.classes.top,

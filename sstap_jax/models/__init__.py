@@ -7,8 +7,9 @@ from typing import Any
 from sstap_jax.models.backbone import Backbone
 from sstap_jax.models.bmn import BMN
 from sstap_jax.models.gtad import GTAD
+from sstap_jax.models.start_end import StartEndBMN
 
-BACKBONES: dict[str, type[Backbone]] = {"bmn": BMN, "gtad": GTAD}
+BACKBONES: dict[str, type[Backbone]] = {"bmn": BMN, "gtad": GTAD, "bmn_start_end": StartEndBMN}
 
 
 def build_model(settings: Mapping[str, Any], max_duration: int) -> Backbone:

@@ -35,7 +35,11 @@ class BMN(Backbone):
         self.end_conv = TemporalConv(self.base_width, self.groups)
         self.end_out = Dense(1)
         self.proposal_conv = TemporalConv(self.proposal_width)
-        self.map_head = MapHead(
+        self.map_head = self.build_map_head()
+
+    @nn.nowrap
+    def build_map_head(self) -> nn.Module:
+        return MapHead(
             (BoundaryMatching(self.bins),), self.max_duration, self.matching_width, self.map_width
         )
 

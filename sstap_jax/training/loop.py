@@ -10,6 +10,7 @@ from pathlib import Path
 import jax
 import numpy as np
 from jax.sharding import NamedSharding, PartitionSpec
+from jaxtyping import PyTree
 from ml_collections import ConfigDict
 
 from sstap_jax.chunks import BY_WINDOW, device_mesh
@@ -27,10 +28,12 @@ def train(
     config: ConfigDict,
     workdir: Path,
     on_checkpoint: Callable[[TrainState], None],
+    layers: dict[str, PyTree] | None = None,
 ) -> tuple[TrainState, int]:
     """Trains from the last checkpoint. Returns the final state and the step it resumed from.
 
-    `on_checkpoint` is called with each state that was saved or restored.
+    `on_checkpoint` is called with each state that was saved or restored. A new run takes the
+    backbone's `layers` in place of random ones.
     """
     mesh, steps = device_mesh(), config.train.steps
     with jax.set_mesh(mesh), contextlib.closing(Checkpoints(workdir)) as checkpoints:
@@ -41,6 +44,8 @@ def train(
         state = _starting_state(recipe, batches, config.seed, checkpoints, mesh)
         if first:
             on_checkpoint(state)
+        elif layers:
+            state = _with_layers(state, layers)
         log = _open_log(workdir / "metrics.jsonl", first)
         with progress("Training", steps, first) as advance:
             for start, stop in _stretches(first, steps, config.train):
@@ -79,6 +84,15 @@ def _starting_state(
             init_state.eval_shape(*arguments),
         )
     )
+
+
+def _with_layers(state: TrainState, layers: dict[str, PyTree]) -> TrainState:
+    def replaced(backbone: PyTree) -> PyTree:
+        # Copied for each, because the step cannot donate a buffer that both share.
+        return backbone | jax.device_put(jax.tree.map(np.copy, layers), state.step.sharding)
+
+    student = state.student | {"backbone": replaced(state.student["backbone"])}
+    return state._replace(student=student, teacher=replaced(state.teacher))
 
 
 def _stretches(first: int, steps: int, train: ConfigDict) -> Iterator[tuple[int, int]]:
