@@ -1,12 +1,13 @@
 """How long annotations take to load, and how `check` and `predict` grow with a recording's length.
 
-    SSTAP_DATA=DIR python benchmarks/formats.py
+    SSTAP_DATA=DIR taskset -c 0 python benchmarks/formats.py
 
 DIR holds formats/activitynet/bmn. The recordings are noise. Memory is read from Linux's /proc.
 """
 
 import os
 import re
+import resource
 import statistics
 import subprocess
 import sys
@@ -22,9 +23,15 @@ REPEATS = 3
 MAIN = Path(__file__).parents[1] / "launch/main.py"
 
 
+def cpu_seconds() -> float:
+    """Of finished child processes. On one core, it is their wall time on an idle machine."""
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 def measure(*words: object) -> tuple[float, float]:
-    """A Python process's seconds and peak MB, without mapped files, which can be dropped."""
-    began, peak = time.perf_counter(), 0
+    """A Python process's CPU seconds and peak MB, without mapped files, which can be dropped."""
+    began, peak = cpu_seconds(), 0
     with tempfile.TemporaryFile("w+") as log:
         process = subprocess.Popen([sys.executable, *map(str, words)], stdout=log, stderr=log)
         while process.poll() is None:
@@ -34,7 +41,7 @@ def measure(*words: object) -> tuple[float, float]:
         if process.returncode:
             log.seek(0)
             sys.exit(log.read())
-    return time.perf_counter() - began, peak / 1000
+    return cpu_seconds() - began, peak / 1000
 
 
 def time_annotations() -> None:

@@ -64,7 +64,7 @@ class Predictions(NamedTuple):
 
 def standard_subset(subset: str) -> str:
     """One spelling for `Test`, `test` and `testing`, and so on."""
-    subset = subset.strip().lower()
+    subset = unicodedata.normalize("NFKC", subset).strip().rstrip(".").lower()
     return _SUBSETS.get(subset, subset)
 
 

@@ -2,8 +2,10 @@
 
 import collections
 import csv
+import functools
 import io
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -30,7 +32,8 @@ def read_table(
     that the file lacks is absent from the result too. A column that is not there under its own
     name is looked for under its `other_names`, in their order.
     """
-    lines = read_text(path).split("\n")
+    # A table pasted from Markdown brings its fence along.
+    lines = ["" if line.startswith("```") else line for line in read_text(path).split("\n")]
     top, separator = _find_header(path, lines, required, other_names or {})
     cells = _parse(path, lines, top, separator)
     names = _column_names(cells.iloc[0].tolist(), other_names or {})
@@ -50,10 +53,11 @@ def read_table(
 
 def unify_case(column: pd.Series) -> pd.Series:
     """Values that differ only in letter case or spacing, each in its most common spelling."""
+    composed = functools.partial(unicodedata.normalize, "NFC")  # an accent has two encodings
     counts = collections.Counter(column.tolist())
     usual: dict[str, str] = {}
     spellings = {
-        value: usual.setdefault(" ".join(value.casefold().split()), value)
+        value: usual.setdefault(" ".join(composed(value).casefold().split()), composed(value))
         for value in sorted(counts, key=lambda value: (-counts[value], value))
     }
     return column.map(spellings).astype(column.dtype)

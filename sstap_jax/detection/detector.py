@@ -14,6 +14,7 @@ from sstap_jax.data.videos import Framing, Video
 from sstap_jax.detection.decode import Scoring, cell_scores, decode
 from sstap_jax.detection.maps import score_videos
 from sstap_jax.detection.nms import NmsSettings
+from sstap_jax.detection.pieces import cut, join
 from sstap_jax.errors import InputError
 from sstap_jax.models.backbone import Backbone
 from sstap_jax.segments import Predictions
@@ -88,6 +89,15 @@ class Detector:
         self, videos: Sequence[Video], *settings: NmsSettings
     ) -> Iterator[list[Predictions]]:
         """For each video, its segments under each of `settings`, from one pass of the network."""
+        cuts = [cut(video, self.framing) for video in videos]
+        outputs = self._localise_whole([piece.video for one in cuts for piece in one], settings)
+        for video, pieces in zip(videos, cuts, strict=True):
+            by_setting = zip(*(next(outputs) for _ in pieces), strict=True)
+            yield [join(pieces, found, video.duration) for found in by_setting]
+
+    def _localise_whole(
+        self, videos: Sequence[Video], settings: Sequence[NmsSettings]
+    ) -> Iterator[list[Predictions]]:
         outputs = score_videos(self.model, self.params, self.framing, videos)
         for video, probabilities in zip(videos, outputs, strict=True):
             scores = cell_scores(probabilities, self.scoring)

@@ -1,6 +1,7 @@
 """Annotations in ActivityNet's JSON, its ActionFormer, OpenTAD and G-TAD dialects, and BMN's."""
 
 import math
+import unicodedata
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +48,7 @@ def read_label(item: dict[str, Any]) -> str:
     label = item.get("label")
     if isinstance(label, list | dict):
         raise TypeError(f"the label {label!r:.60} is not a name. Give each class its own segment")
-    return "" if label is None else str(label).strip()
+    return "" if label is None else unicodedata.normalize("NFC", str(label).strip())
 
 
 def _read_entry(entry: Any) -> Annotation:

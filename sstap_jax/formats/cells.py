@@ -57,8 +57,9 @@ def _doubtful_marks(texts: list[str]) -> set[str]:
     decimal = {max(".,", key=text.rfind) for text in clear if "." in text or "," in text}
     if decimal:
         return {".", ","} - decimal
-    # Among whole numbers, 1,020 may follow 950. A point is taken for what it usually is.
-    return {","} if any(text.strip("0") for text in clear) else set()
+    # Among whole numbers, 1,020 may follow 950. A point is doubted only where they get that far.
+    digits = max((len(text.lstrip("0")) for text in clear if text.isdigit()), default=0)
+    return {0: set(), 3: {".", ","}}.get(digits, {","})
 
 
 def _number(text: str) -> float:

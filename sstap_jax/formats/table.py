@@ -27,6 +27,7 @@ _OTHER_NAMES = {
     "labelled_from": ["labeled_from"],
     "labelled_to": ["labeled_to"],
 }
+_SUMS = ("total", "totals", "grand total", "sum")
 _TIMES = ("start", "end", "duration", "labelled_from", "labelled_to")
 _CLASS_BY_INDEX = dict(zip(map(str, range(20)), THUMOS_CLASSES.values(), strict=True))
 
@@ -98,7 +99,9 @@ def read_result_table(path: Path) -> dict[str, Predictions]:
     empty = np.isnan(np.column_stack([segments, scores]))
     _refuse(path, table, empty.any(axis=1) & ~empty.all(axis=1), "Give a start, an end and a score")
     named = "label" in table and (table["label"] != "").any()
-    every = Predictions(segments, scores, table["label"].to_numpy(object) if named else None)
+    every = Predictions(
+        segments, scores, unify_case(table["label"]).to_numpy(object) if named else None
+    )
     by_video = _rows_by_video(table["video"].to_numpy(object))
     return {video: every.select(rows[~empty[rows, 0]]) for video, rows in by_video.items()}
 
@@ -118,6 +121,11 @@ def _read(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> 
     table = read_table(path, required, optional, _OTHER_NAMES)
     table = table.assign(**{x: read_texts(table[x]) for x in ("video", "label") if x in table})
     _refuse(path, table, (table["video"] == "").to_numpy(), "Name the video in every row")
+    # A spreadsheet's row of sums comes last, and has neither a label nor a subset.
+    names = table["video"].str.casefold().str.rstrip(":")
+    if len(table) > 2 and names.iloc[-1] in _SUMS and not names.duplicated().iloc[-1]:
+        described = any(table.iloc[-1].get(column) for column in ("label", "subset"))
+        return table if described else table.iloc[:-1]
     return table
 
 

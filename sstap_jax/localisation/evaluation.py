@@ -30,6 +30,8 @@ def evaluate_files(
     except InputError as error:
         raise InputError(f"Cannot score {results} against {annotations}. {error}") from error
 
+    if not any(len(one.scores) for one in found.values()):
+        console.print(f"{results} holds no prediction, so every instance counts as missed.")
     if outside := sorted(found.keys() - ids.keys()):
         console.print(
             f"Not in the ground truth: {some(outside)}. As in the official evaluator, their "

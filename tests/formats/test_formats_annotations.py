@@ -53,6 +53,9 @@ def plain(annotations):
         TABLE.replace("61,3723.5", '61 s,"3,723.5"'),
         TABLE.replace(",", ";").replace(".", ",").replace("3723", "3.723"),
         TABLE.replace("007", "'007"),
+        TABLE.replace("é", "e\u0301"),
+        TABLE + "Total,72.5,3739.75,,\n",
+        f"```csv\n{TABLE}```\n",
     ],
 )
 def test_tables_as_people_save_them(tmp_path, text):
@@ -63,6 +66,7 @@ def test_tables_as_people_save_them(tmp_path, text):
     ("rows", "message"),
     [
         ("a;950;1,020", "row 2, column end: '1,020' could have decimals or thousands"),
+        ("a;950;990\na;1.020;1.100", "'1.020' could have decimals"),
         ("a;1,5;1.020", "'1.020' could have decimals"),
         ("a;1;soon", "row 2, column end: 'soon' is not a number"),
         ("a;0:00:01:12;9", "is not a number"),
