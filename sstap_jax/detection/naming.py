@@ -15,7 +15,7 @@ from sstap_jax.geometry import overlapping_pairs
 from sstap_jax.segments import Predictions
 
 UNLABELLED = -1
-_FRAMES = 8
+FRAMES = 8
 _BACKGROUND_TIOU = 0.3
 # More examples than these cost time and memory, and no longer change the classifier.
 _MOST_A_CLASS = 200
@@ -57,11 +57,9 @@ class SegmentClassifier:
         own = np.concatenate(
             [self.estimator.predict_proba(cut_clips(self.framing, video, x)) for x in blocks]
         )[:, : len(self.names)].clip(1e-12)
-        leaning = own * (found.scores @ own) ** (POWER * self.purity)
-        return self.names, leaning * (own.sum(axis=1) ** FG / leaning.sum(axis=1))[:, None]
-
-POWER = 1
-FG = 1
+        # The recording's classes act as a prior, which leaves the chance of background as it was.
+        leaning = own * (found.scores @ own) ** self.purity
+        return self.names, leaning * (own.sum(axis=1) / leaning.sum(axis=1))[:, None]
 
 
 def cut_clips(
@@ -69,11 +67,11 @@ def cut_clips(
 ) -> Float[np.ndarray, "count frames channels"]:
     """Each segment's standardised snippets, resampled to one length."""
     features = video.features()
-    clips = np.empty((len(segments), _FRAMES, features.shape[1]), np.float32)
+    clips = np.empty((len(segments), FRAMES, features.shape[1]), np.float32)
     for clip, (start, end) in zip(clips, segments / video.snippet_seconds, strict=True):
         first = min(round(start), len(features) - 1)
         snippets = features[first : max(round(end), first + 1)]
-        clip[:] = resample(snippets, len(snippets) / _FRAMES, 0, _FRAMES)
+        clip[:] = resample(snippets, len(snippets) / FRAMES, 0, FRAMES)
     return (clips - framing.mean) / framing.deviation
 
 
@@ -88,7 +86,9 @@ def class_purity(labelled: Iterable[Video]) -> float:
     pairs = [labels for labels in per_video if len(labels) > 1]
     if len(pairs) < 2 or (chance := _agreement(np.concatenate(per_video))) == 1:
         return 0.0
-    return max((float(np.mean([_agreement(labels) for labels in pairs])) - chance) / (1 - chance), 0)
+    return max(
+        (float(np.mean([_agreement(labels) for labels in pairs])) - chance) / (1 - chance), 0
+    )
 
 
 def collect_examples(
@@ -120,23 +120,20 @@ def collect_examples(
         for segment in found.segments[_is_background(video, found)]
     ]
     count = sum(map(len, groups.values()))
-    groups[len(names)] = sample(misses, max(int(count * BG), _FEWEST_BACKGROUND))
+    groups[len(names)] = sample(misses, max(count // 2, _FEWEST_BACKGROUND))
 
     # Half as many as there would be actions, if these were as frequent as in the labelled videos.
     rate = sum(map(len, actions.values())) / sum(map(_annotated_seconds, labelled))
     confident = [
         (video, segment)
         for video, found in proposals(unlabelled)
-        for segment in found.segments[: math.ceil(rate * video.duration * UN)]
+        for segment in found.segments[: math.ceil(rate * video.duration / 2)]
     ]
     groups[UNLABELLED] = sample(confident, _MOST_UNLABELLED)
 
     chosen = [(target, *example) for target, group in groups.items() for example in group]
     clips = [cut_clips(detector.framing, video, segment[None]) for _, video, segment in chosen]
     return Examples(np.concatenate(clips), np.array([row[0] for row in chosen]), names)
-
-BG = .5
-UN = .5
 
 
 def _is_background(video: Video, found: Predictions) -> np.ndarray:

@@ -47,7 +47,9 @@ def fit(
         console.print("Fitting KGMA to name the segments.")
         clips, targets, _ = naming.collect_examples(detector, labelled, unlabelled, config.seed)
         if fitted := bool(targets.max() > 0):
-            estimator = kgma_jax.KGMA(random_state=config.seed, **config.classes.kgma)
+            estimator = kgma_jax.KGMA(
+                frames=naming.FRAMES, random_state=config.seed, **config.classes.kgma
+            )
             kgma_jax.save(estimator.fit(clips, targets), workdir / "classifier.npz")
         about = {"names": names, "purity": naming.class_purity(labelled), "fitted": fitted}
         write_json(workdir / "classes.json", about)

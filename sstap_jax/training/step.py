@@ -53,7 +53,10 @@ class TrainState(NamedTuple):
     optimiser: optax.OptState
 
 
-@functools.partial(jax.jit, static_argnums=(0, 2, 3))
+# It runs once, and compiles three times as fast without optimisation.
+@functools.partial(
+    jax.jit, static_argnums=(0, 2, 3), compiler_options={"xla_backend_optimization_level": 0}
+)
 def init_state(recipe: Recipe, key: PRNGKeyArray, time: int, channels: int) -> TrainState:
     """Jitted, so that student and teacher get buffers of their own and can be donated."""
     key, backbone_key, head_key = jax.random.split(key, 3)

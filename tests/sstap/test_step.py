@@ -1,0 +1,98 @@
+import dataclasses
+
+import jax
+import numpy as np
+import pytest
+
+from sstap_jax import Scores, chunks, init_state, load_config, train_step
+from sstap_jax.data.batches import NO_SEGMENT, Window
+from sstap_jax.training import terms
+from sstap_jax.training.losses import label_maps
+from sstap_jax.training.recipes import build_method, build_recipe
+from sstap_jax.training.views import View
+
+KEY = jax.random.PRNGKey(0)
+SIZES = ("base_width", "proposal_width", "matching_width", "map_width", "bins")
+
+
+def recipe_for(changes):
+    return build_recipe(load_config("custom", {f"model.{x}": 4 for x in SIZES} | changes), 8)
+
+
+def awkward_batch(channels):
+    """No action; one 0.3 steps long; an unlabelled video of one step; an empty filler."""
+    length = np.array([16, 11, 1, 0], np.int32)
+    real = np.arange(16) < length[:, None]
+    segments = np.full((4, 2, 2), NO_SEGMENT, np.float32)
+    segments[1, 0] = 5.1, 5.4
+    features = np.random.default_rng(0).normal(size=(4, 16, channels)) * real[..., None]
+    return Window(features.astype(np.float32), length, segments, real & (length > 1)[:, None])
+
+
+@pytest.mark.parametrize(
+    ("changes", "channels", "names"),
+    [
+        ({"method": "supervised", "model.groups": 4}, 2048, set()),
+        ({"method": "mean_teacher", "model.groups": 4}, 6, {"consistency"}),
+        ({"method": "pseudo_label", "pseudo_label.confidence": 0.1}, 1024, {"pseudo_labels"}),
+        ({"method": "ji", "model.name": "gtad"}, 7, {"consistency"}),
+        ({"sstap.clips": 3}, 7, {"consistency", "flip", "reconstruction", "order"}),
+    ],
+)
+def test_each_method_takes_a_finite_step_on_an_awkward_batch(changes, channels, names):
+    recipe = recipe_for(changes)
+    state, _ = train_step(recipe, init_state(recipe, KEY, 16, channels), awkward_batch(channels))
+    before, batch = jax.device_get(state), jax.device_put(awkward_batch(channels))
+    compiled = train_step._cache_size()
+    with jax.transfer_guard("disallow"):
+        state, losses = train_step(recipe, state, batch)
+    assert train_step._cache_size() == compiled
+
+    assert losses.keys() == {"loss", "supervised", *names}
+    assert all(0 < loss < np.inf for loss in jax.device_get(losses).values())
+    state = jax.device_get(state)
+    assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(state))
+    for part, old in before.student.items():
+        moved = jax.tree.map(lambda a, b: (a != b).any(), old, state.student[part])
+        assert any(jax.tree.leaves(moved)), part
+
+    def is_the_average(teacher, old, student):
+        np.testing.assert_allclose(teacher, (old + 20 * student) / 21, atol=1e-6)
+
+    jax.tree.map(is_the_average, state.teacher, before.teacher, state.student["backbone"])
+
+
+def test_each_part_of_sstap_has_a_switch():
+    parts = {"shift": "consistency", "flip": "flip", "reconstruction": "reconstruction"}
+    off = {f"sstap.{part}": False for part in [*parts, "order"]}
+    supervised = build_method(load_config("custom", {"method": "supervised"}))
+    assert build_method(load_config("custom", off)) == supervised
+    assert not supervised.uses_unlabelled
+    for part, term in parts.items():
+        method = build_method(load_config("custom", off | {f"sstap.{part}": True}))
+        assert [one.name for one in method.terms] == ["supervised", term]
+        assert bool(method.perturbation.shifted_share) == (part == "shift")
+
+
+def test_pseudo_labels_are_the_teachers_confident_segments_where_nothing_is_annotated():
+    labels = jax.device_get(label_maps(np.array([[3.0, 9.0]]), 8, 16))
+    teacher = Scores(*(np.stack([x, 0.3 * x, x]) for x in labels))
+    annotated = np.repeat([[False], [False], [True]], 16, axis=1)
+    windows = Window(None, np.full(3, 16), None, annotated)
+    prepare = jax.jit(terms.PseudoLabels().prepare, static_argnums=2)
+    targets = prepare(View(windows, windows, None), teacher, 8)
+    np.testing.assert_array_equal(targets.labels.regression[0], labels.regression)
+    assert not targets.labels.regression[1].any() and not targets.weights.start[2].any()
+
+
+def test_a_whole_batch_at_once_gives_the_same_step_as_a_window_at_a_time(monkeypatch):
+    recipe = recipe_for({"method": "mean_teacher", "model.groups": 4})
+    on_cpu = train_step(recipe, init_state(recipe, KEY, 16, 6), awkward_batch(6))
+    monkeypatch.setattr(chunks, "_on_cpu", lambda: False)
+    # Another name makes it another recipe, which is traced anew.
+    renamed = dataclasses.replace(recipe, model=recipe.model.clone(name="whole"))
+    whole = train_step(renamed, init_state(recipe, KEY, 16, 6), awkward_batch(6))
+    for ours, theirs in zip(
+        *(jax.tree.leaves((x.optimiser, y)) for x, y in (on_cpu, whole)), strict=True
+    ):
+        np.testing.assert_allclose(ours, theirs, atol=1e-6)
