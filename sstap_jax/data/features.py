@@ -63,8 +63,8 @@ def check_shape(shape: tuple[int, ...], name: object) -> None:
 def check_widths(summaries: Mapping[Any, Summary]) -> None:
     """Refuses files of different widths. The keys name them."""
     shapes = {name: (one.snippets, len(one.mean)) for name, one in summaries.items()}
-    lengths, widths = (collections.Counter(sizes) for sizes in zip(*shapes.values(), strict=True))
-    usual, count = widths.most_common(1)[0]
+    lengths = {length for length, _ in shapes.values()}
+    [(usual, count)] = collections.Counter(width for _, width in shapes.values()).most_common(1)
     for name, shape in shapes.items():
         if shape[1] != usual and len(lengths) == 1 and count <= len(shapes) / 2:
             raise InputError(
