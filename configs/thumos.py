@@ -17,6 +17,6 @@ def get_config() -> ConfigDict:
     config.model.max_duration = 64
     config.train.update(steps=1100, checkpoint_every=100)  # 8 epochs of 2,200 windows
     config.optimiser.update(learning_rate=1e-4, drop_after=5 / 8, clip_norm=1.0)
-    config.proposals.update(count=1000, sigma=0.75, threshold=0.65)
+    config.proposals.update(count=1000, sigma=0.75, threshold=0.65, voting=None)
     config.detections.update(count=200, sigma=0.3, threshold=0.0, voting=0.95)
     return config

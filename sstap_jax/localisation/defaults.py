@@ -53,14 +53,14 @@ def default_config() -> ConfigDict:
             "map_kernel": 3,
         },
         "train": {
-            "steps": 600,
+            "steps": 1100,
             "checkpoint_every": 200,
             "log_every": 10,
             "init_from": placeholder(str),
         },
-        "batch": {"labelled": 8, "unlabelled": 4, "background_share": 0.25, "jitter": True},
+        "batch": {"labelled": 6, "unlabelled": 3, "background_share": 0.1, "jitter": True},
         "optimiser": {
-            "learning_rate": 2e-3,
+            "learning_rate": 3e-3,
             "weight_decay": 0.05,
             "decoupled": True,
             "drop_after": placeholder(float),
@@ -68,7 +68,7 @@ def default_config() -> ConfigDict:
         },
         "loss": {"regression_weight": 10.0, "classification_weight": 1.0},
         "teacher": {"decay": 0.999, "dropout": 0.05},
-        "consistency": {"weight": 6.0, "ramp": 0.5, "channel_dropout": 0.5},
+        "consistency": {"weight": 6.0, "ramp": 0.5, "channel_dropout": placeholder(float)},
         "sstap": {
             "shift": True,
             "flip": True,
@@ -86,9 +86,9 @@ def default_config() -> ConfigDict:
         "pseudo_label": {"weight": 0.5, "confidence": 0.5, "ramp": 0.8},
         "ji": {"warp_divergence": 0.01, "masked_share": 0.3},
         "scoring": {"boundary_power": 0.5, "map_power": 0.5, "peaks_only": False},
-        "proposals": _nms(count=100, sigma=0.5, threshold=0.3, voting=0.85),
+        "proposals": _nms(count=100, sigma=0.8, threshold=0.0, voting=0.85),
         "detections": _nms(count=100, sigma=0.3, threshold=0.0),
-        "classes": {"scores": placeholder(str), "top": 2, "kgma": {"lags": 2, "rank": 2, "frames": 8}},
+        "classes": {"scores": placeholder(str), "top": 2, "kgma": {"lags": 4, "rank": 2}},
     }
     return ConfigDict(settings).lock()
 
@@ -122,6 +122,7 @@ _RULES = {
     "protocol": _one_of(*PROTOCOLS),
     "model.name": _one_of("bmn", "gtad", "bmn_start_end"),
     "model.map_kernel": _one_of(1, 3),
+    **dict.fromkeys(["classes.kgma.lags", "classes.kgma.rank"], _one_of(*range(1, 9))),
     "sstap.clips": _one_of(2, 3),
     "seed": ("from 0 to 2^31 - 1", lambda value: 0 <= value < 2**31),
     "data.window": ("from 2 to 2048", lambda value: 2 <= value <= 2048),

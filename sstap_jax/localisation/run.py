@@ -56,8 +56,9 @@ def train_and_evaluate(config: ConfigDict, workdir: Path) -> "TrainState":
 
     claim(workdir, config)
     _record(workdir, dataset, unlabelled, framing)
+    segments = sum(len(x.annotation.segments) for x in dataset.labelled if x.annotation)
     state, resumed_from = train(
-        build_recipe(config, framing.max_duration),
+        build_recipe(config, framing.max_duration, segments),
         batches,
         config,
         workdir,

@@ -27,13 +27,15 @@ def sweep(config: ConfigDict, grid: Grid, workdir: Path) -> None:
             claim(workdir / run.name, run.config)
 
     failures = {}
-    for number, run in enumerate(runs, start=1):
+    # Seed by seed, with the table kept up to date, so that half a sweep is already a comparison.
+    for number, run in enumerate(sorted(runs, key=lambda run: run.config.seed), start=1):
         if (workdir / run.name / "results.json").exists():
             continue
         console.print(f"Run {number} of {len(runs)}: {run.name}")
         try:
             with contextlib.redirect_stdout(sys.stderr):
                 train_and_evaluate(run.config, workdir / run.name)
+            _write_summary(_finished(runs, workdir), grid, workdir)
         except BusyError:
             console.print("Another process is training it.")
         except InputError as error:
@@ -43,7 +45,8 @@ def sweep(config: ConfigDict, grid: Grid, workdir: Path) -> None:
             failures[run.name] = str(error)
 
     if finished := _finished(runs, workdir):
-        _write_summary(finished, grid, workdir)
+        print(_write_summary(finished, grid, workdir), end="")
+        console.print(f"Wrote sweep.md, sweep.csv and sweep.png to {workdir}.")
     if failures:
         raise InputError(f"These runs failed: {some(failures)}. {next(iter(failures.values()))}")
 
@@ -53,7 +56,7 @@ def _finished(runs: list[Run], workdir: Path) -> list[tuple[Run, dict[str, Any]]
     return [(run, read_json(path)) for run, path in zip(runs, paths, strict=True) if path.exists()]
 
 
-def _write_summary(finished: list[tuple[Run, dict[str, Any]]], grid: Grid, workdir: Path) -> None:
+def _write_summary(finished: list[tuple[Run, dict[str, Any]]], grid: Grid, workdir: Path) -> str:
     table = summary.summarise(finished)
     metrics = table.shown(grid.metrics)
     about = {
@@ -71,5 +74,4 @@ def _write_summary(finished: list[tuple[Run, dict[str, Any]]], grid: Grid, workd
             summary.plot(table, metrics[0], caption.partition(", class")[0]).savefig(
                 scratch, dpi=150
             )
-    print(text, end="")
-    console.print(f"Wrote sweep.md, sweep.csv and sweep.png to {workdir}.")
+    return text

@@ -2,6 +2,7 @@
 
 import dataclasses
 
+import numpy as np
 from ml_collections import ConfigDict
 
 from sstap_jax.models import build_model
@@ -11,17 +12,21 @@ from sstap_jax.training.step import Method, Recipe
 from sstap_jax.training.views import Perturbation
 
 
-def build_recipe(config: ConfigDict, max_duration: int) -> Recipe:
+def build_recipe(config: ConfigDict, max_duration: int, labelled_segments: int = 0) -> Recipe:
     optimiser = Optimiser(config.train.steps, **config.optimiser)
-    return Recipe(build_model(config.model, max_duration), build_method(config), optimiser)
+    return Recipe(
+        build_model(config.model, max_duration), build_method(config, labelled_segments), optimiser
+    )
 
 
-def build_method(config: ConfigDict) -> Method:
+def build_method(config: ConfigDict, labelled_segments: int = 0) -> Method:
     sstap = config.sstap
     ramp = round(config.consistency.ramp * config.train.steps)
     consistency = terms.Consistency(config.consistency.weight, ramp)
+    if (rate := config.consistency.channel_dropout) is None:
+        rate = _channel_dropout(labelled_segments)
     # Channel dropout is most of what few labels gain from, so the baselines get it too.
-    dropped = Perturbation(channel_dropout=config.consistency.channel_dropout)
+    dropped = Perturbation(channel_dropout=rate)
     shifted = dataclasses.replace(dropped, shifted_share=sstap.shifted_share)
 
     extra: list[terms.Term]
@@ -52,3 +57,8 @@ def build_method(config: ConfigDict) -> Method:
             extra = [term for term, on in switches.items() if on]
     supervised = terms.Supervised(**config.loss)
     return Method(perturbation, (supervised, *extra), config.teacher.decay, config.teacher.dropout)
+
+
+def _channel_dropout(labelled_segments: int) -> float:
+    """Few labels need much, and many are underfitted with it. In tenths, to share compilations."""
+    return round(float(np.interp(labelled_segments, [400, 2000], [0.5, 0.2])), 1)
