@@ -8,9 +8,12 @@ from sstap_jax.formats.torch_bmn import bmn_params
 
 
 def import_mmaction() -> None:
-    """Makes mmaction2's localizers importable: its wheel lacks a package that they import."""
-    for name in ("drn", "drn.drn"):
-        sys.modules.setdefault(f"mmaction.models.localizers.{name}", mock.Mock())
+    """Makes mmaction2's localizers importable.
+
+    Its wheel lacks `drn`, and `multimodal` fails beside a recent transformers.
+    """
+    for name in ("localizers.drn", "localizers.drn.drn", "multimodal"):
+        sys.modules.setdefault(f"mmaction.models.{name}", mock.Mock(__all__=[]))
 
 
 def peer_bmn(time: int, channels: int, bins: int = 32, **widths: int) -> Any:
