@@ -1,6 +1,6 @@
 """KGMA's accuracy on the real clip sets in $SSTAP_DATA. Prints the tables of docs/kgma-results.md.
 
-    python benchmarks/kgma_accuracy.py [baselines] [imbalance] [--sets NAME...] [--draws 10]
+    python benchmarks/kgma_accuracy.py [baselines] [anchors] [imbalance] [solvers]
 
 `baselines` needs graphlearning, and keeps each finished draw in --workdir.
 """
@@ -12,10 +12,12 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+import jax
 import numpy as np
 import pandas as pd
+from sklearn.svm import LinearSVC
 
-from kgma_jax import KGMA
+from kgma_jax import KGMA, SOLVERS, Settings, Status, pose
 from sstap_jax.recognition import baselines, comparison
 from sstap_jax.recognition.dataset import ClipSet, Split
 from sstap_jax.recognition.defaults import default_config
@@ -61,6 +63,25 @@ def against_baselines(study: Study) -> pd.DataFrame:
     return comparison.table(study.compare(peers))
 
 
+def anchors(study: Study) -> pd.DataFrame:
+    """On the same draws: the linear SVM as it comes, few landmarks, and no label hidden."""
+    ((_, testing),), settings, rows = study.splits, study.config.comparison, []
+    ceiling = comparison.fit_and_score(KGMA(), study.splits[0])
+    for labels, index in itertools.product(settings.labels_per_class, range(settings.draws)):
+        drawn = study.training_set(0, labels, index)
+        known = drawn.where(drawn.labelled)
+        svm = LinearSVC(dual=False).fit(baselines.pool(known.clips), known.labels)
+        untuned = comparison.accuracy(svm.predict(baselines.pool(testing.clips)), testing)
+        sparse = comparison.fit_and_score(KGMA(max_landmarks=256), Split(drawn, testing))
+        scores = {
+            "Linear SVM, untuned": untuned,
+            "KGMA, 256 landmarks": sparse,
+            "KGMA, every label": ceiling,
+        }
+        rows.append({"labels_per_class": labels, "accuracy": scores})
+    return comparison.table(rows)
+
+
 def thin_pool(drawn: ClipSet, truth: np.ndarray, shares: np.ndarray, seed: int) -> ClipSet:
     """Keeps every labelled clip, and of each class's unlabelled ones a share, dealt at random."""
     random, kept = np.random.default_rng(seed), drawn.labelled
@@ -91,8 +112,31 @@ def under_imbalance(study: Study) -> pd.DataFrame:
     return comparison.table(rows)
 
 
+def solver_agreement(study: Study) -> pd.DataFrame:
+    """The worst case over the first two draws, against the closed form in float64."""
+    testing, rows = study.splits[0].testing, []
+    for labels, index in itertools.product(study.config.comparison.labels_per_class, range(2)):
+        drawn = study.training_set(0, labels, index)
+        data = drawn.clips, drawn.labels
+        iterative = KGMA().fit(*data).predict(testing.clips)
+        with jax.enable_x64():
+            exact = KGMA(solver="closed_form").fit(*data).predict(testing.clips)
+            problem = pose(*KGMA().embed(*data), Settings()).problem
+            solutions = {name: solve(problem) for name, solve in SOLVERS.items()}
+            assert all(solution.status == Status.CONVERGED for solution in solutions.values())
+            lowest = solutions.pop("closed_form").trace[-1]
+            gaps = {name: abs(found.trace[-1] / lowest - 1) for name, found in solutions.items()}
+        rows.append(gaps | {"float32 PBB disagrees (%)": 100 * np.mean(iterative != exact)})
+    return pd.DataFrame(rows).max().to_frame("Worst").map("{:.1g}".format)
+
+
 def main() -> None:
-    parts = {"baselines": against_baselines, "imbalance": under_imbalance}
+    parts = {
+        "baselines": against_baselines,
+        "anchors": anchors,
+        "imbalance": under_imbalance,
+        "solvers": solver_agreement,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; all by default")
     parser.add_argument("--sets", nargs="+", default=SETS)

@@ -38,7 +38,7 @@ _COMPONENTS = 100
 class Views(NamedTuple):
     """The clips in each form that a baseline takes."""
 
-    pooled: Float[np.ndarray, "n d"]  # a sequence's mean and deviation
+    pooled: Float[np.ndarray, "n d"]
     flattened: Float[np.ndarray, "n frames*d"] | None  # sequences only
     kernel: Gram  # KGMA's, centred
 
@@ -46,14 +46,21 @@ class Views(NamedTuple):
 Baseline = Callable[[Views, Labels], Iterable[Classifier]]  # one classifier for each setting
 
 
-def build_views(clips: Clips, model: KGMA) -> Views:
-    kernel = KernelCenterer().fit_transform(model.pairwise_kernel(clips))
+def pool(clips: Clips) -> Float[np.ndarray, "n d"]:
+    """Each sequence's mean and deviation, or the vectors as they are."""
     if isinstance(clips, np.ndarray):
-        return Views(clips.astype(np.float32), None, kernel)
-    sequences = [clip.astype(np.float32) for clip in clips]
-    pooled = np.stack([np.hstack([clip.mean(axis=0), clip.std(axis=0)]) for clip in sequences])
-    flattened = np.stack([resample(clip, model.frames).ravel() for clip in sequences])
-    return Views(pooled, flattened, kernel)
+        return clips.astype(np.float32)
+    sequences = (clip.astype(np.float32) for clip in clips)
+    return np.stack([np.hstack([clip.mean(axis=0), clip.std(axis=0)]) for clip in sequences])
+
+
+def build_views(clips: Clips, model: KGMA) -> Views:
+    flattened = None
+    if model.sequences_:
+        flattened = np.stack([resample(clip, model.frames).ravel() for clip in clips])
+    return Views(
+        pool(clips), flattened, KernelCenterer().fit_transform(model.pairwise_kernel(clips))
+    )
 
 
 def tuned(baseline: Baseline, views: Views, labels: Labels) -> Labels:

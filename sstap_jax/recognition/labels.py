@@ -10,7 +10,8 @@ from pathlib import Path
 import pandas as pd
 
 from sstap_jax.errors import InputError
-from sstap_jax.tables import read_table, read_text, unify_case
+from sstap_jax.files import read_text
+from sstap_jax.tables import read_table, unify_case
 
 TRAINING, TESTING, UNUSED = "training", "testing", "unused"
 _SUBSETS = {
@@ -53,6 +54,12 @@ def _read_csv(path: Path) -> pd.DataFrame:
             f"{misnamed[0]} to subset, or remove it."
         )
     table = table.assign(place=[f"{path}, row {row}" for row in table.index])
+    if len(wrong := table[table["label"].str.contains(r"[\x00-\x08\x0a-\x1f]")]):
+        row = wrong.iloc[0]
+        raise InputError(
+            f"{row['place']}: the label {row['label'][:80]!r} holds a line break or a control "
+            "character. Remove it, or look for a stray quote."
+        )
     # -1 is what scikit-learn users write, and -1.0 what pandas makes of it.
     labels = table["label"].mask(table["label"].isin(["-1", "-1.0"]), "")
     named = table["subset"].str.casefold() if "subset" in table else pd.Series("", table.index)
@@ -81,7 +88,9 @@ def _ucf_rows(path: Path, subset: str) -> Iterator[_Row]:
 
 
 def _lines(path: Path, pattern: str, example: str) -> Iterator[tuple[str, re.Match[str]]]:
-    for number, line in enumerate(map(str.strip, read_text(path).split("\n")), start=1):
+    if not (text := read_text(path)).strip():
+        raise InputError(f"{path} is empty. Unpack the split lists again.")
+    for number, line in enumerate(map(str.strip, text.split("\n")), start=1):
         if not line or line.startswith("# "):  # HMDB51 has names that start with #
             continue
         if not (match := re.fullmatch(pattern, line)):

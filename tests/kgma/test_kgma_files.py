@@ -56,6 +56,7 @@ def test_a_table_reads_the_same_however_it_was_saved(text, tmp_path):
         (CLEAN.encode("utf-16-le"), "not UTF-8"),
         (CLEAN.replace("None", "run, fast"), "row 3: there are more cells"),
         (CLEAN.replace("None", '"run'), "quote that is never closed"),
+        (CLEAN.replace("None", "\x1b[32mrun"), "row 3: the label .* control character"),
         (CLEAN.replace("testing", "tseting"), "row 5: the subset is 'tseting'"),
         (CLEAN.replace("testing", ""), "row 5: the subset is ''"),
         ("Title\n" + CLEAN + "\ne,run,testing", "row 8: there are no features for 'e'"),
@@ -107,6 +108,9 @@ def test_ucf101_lists(tmp_path):
         ["v_YoYo_g08_c01.avi", "YoYo", "training"],
         ["v_Archery_g01_c01.avi", "Archery", "testing"],
     ]
+    (tmp_path / "testlist01.txt").write_bytes(b"")
+    with pytest.raises(InputError, match=r"testlist01\.txt is empty"):
+        read_labels(tmp_path, 1)
 
 
 def test_vectors_in_class_folders_are_pooled_clips(tmp_path):
