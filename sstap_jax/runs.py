@@ -5,12 +5,15 @@ from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ml_collections import ConfigDict
 
 from sstap_jax.errors import InputError
 from sstap_jax.workdir import locked, read_config
+
+if TYPE_CHECKING:
+    from sstap_jax.video.encoder import EncoderChoice
 
 _TASKS = ("localisation", "recognition")
 
@@ -27,8 +30,7 @@ def train_and_evaluate(config: ConfigDict, workdir: str | PathLike[str]) -> Any:
 
 def check(config: ConfigDict) -> None:
     """Prints what the config's data holds, and raises the error that would stop training."""
-    module = "clip_check" if _task_name(config) == "recognition" else "localisation.check"
-    importlib.import_module(f"sstap_jax.{module}").check(config)
+    importlib.import_module(f"sstap_jax.{_task_name(config)}.check").check(config)
 
 
 def load(workdir: str | PathLike[str]) -> Any:
@@ -41,12 +43,16 @@ def predict(
     inputs: Iterable[str | PathLike[str]],
     output: str | PathLike[str],
     snippet_seconds: float | None = None,
+    encoder: "EncoderChoice" = None,
 ) -> None:
-    """Writes the predictions for feature files, or folders of them, to `output`."""
+    """Writes the predictions for videos or feature files, or folders of them, to `output`."""
     config = read_config(Path(workdir))
-    options = {} if snippet_seconds is None else {"snippet_seconds": snippet_seconds}
+    given = {"snippet_seconds": snippet_seconds, "encoder": encoder}
+    options = {key: value for key, value in given.items() if value is not None}
     if options and config.task == "recognition":
-        raise InputError(f"{workdir} classifies whole clips. Leave out --snippet-seconds.")
+        raise InputError(
+            f"{workdir} classifies whole clips. Leave out --snippet-seconds and --encoder."
+        )
     _task(config).predict(Path(workdir), list(map(Path, inputs)), Path(output), **options)
 
 
