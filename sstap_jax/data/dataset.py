@@ -11,6 +11,7 @@ from ml_collections import ConfigDict
 from sstap_jax.console import progress
 from sstap_jax.data.annotations import read_annotations
 from sstap_jax.data.features import Summary, check_widths, summarise
+from sstap_jax.data.footage import shared_record, videos_among, with_features
 from sstap_jax.data.pairing import find_copies, pair_ids
 from sstap_jax.data.sources import annotation_files, require_files
 from sstap_jax.data.split import split_videos
@@ -19,8 +20,11 @@ from sstap_jax.data.timing import check_unit, own_time_base, shared_time_base
 from sstap_jax.data.videos import Video
 from sstap_jax.errors import InputError, some
 from sstap_jax.files import load_array
+from sstap_jax.formats.extracted import Record
 from sstap_jax.metrics import PROTOCOLS
 from sstap_jax.segments import Annotation
+from sstap_jax.video.encoder import load_encoder
+from sstap_jax.video.extraction import refuse_failures
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,6 +38,7 @@ class Dataset:
         summaries: Of each video's features, by name.
         snippet_seconds: The time base, if all training videos share one.
         notes: What the user should know about how the files were read.
+        record: That of one video, if the features come from `extract`.
     """
 
     labelled: list[Video]
@@ -43,6 +48,7 @@ class Dataset:
     summaries: dict[str, Summary]
     snippet_seconds: float | None
     notes: list[str]
+    record: Record | None = None
 
     def fingerprint(self, trained_on: list[Video]) -> int:
         """Changes when anything that reaches training does."""
@@ -74,6 +80,11 @@ def load_dataset(config: ConfigDict) -> Dataset:
             f"It has {some(features, 3)}. Add {missing[0]}.npy, or set data.skip_missing=true."
         )
     streams = {name: features[ids.get(name, name)] for name in training + split.scored + adopted}
+    if videos_among(streams):
+        streams, failed = with_features(streams, data.snippet_seconds, load_encoder())
+        refuse_failures(failed)
+    records = {name: source.record() for name, source in streams.items()}
+    record = shared_record({streams[x]: records[x] for x in streams}, bool(data.snippet_seconds))
     paths, summaries = _read_features(streams)
     if copies := find_copies(training + adopted, split.scored, summaries):
         pairs = some(f"{name} (of {original})" for name, original in copies.items())
@@ -81,7 +92,10 @@ def load_dataset(config: ConfigDict) -> Dataset:
             raise InputError(f"Every labelled video copies a scored one: {pairs}. Use others.")
         notes.append(f"Left out of training, for they are copies of scored videos: {pairs}.")
 
-    own = {x: own_time_base(data, annotations.get(x), summaries[x], streams[x]) for x in streams}
+    own = {
+        x: own_time_base(data, annotations.get(x), summaries[x], streams[x], records[x])
+        for x in streams
+    }
     known = [(seconds, summaries[name].snippets) for name in training if (seconds := own[name])]
     shared = data.snippet_seconds or shared_time_base(known)
     # Training never turns an unlabelled video's steps into seconds, so a guess does no harm.
@@ -95,9 +109,10 @@ def load_dataset(config: ConfigDict) -> Dataset:
                 "duration for it. Set data.snippet_seconds, the time from one row of features to "
                 "the next."
             )
-        snippets, entry = summaries[name].snippets, annotations.get(name)
-        duration = (entry and entry.duration) or snippets * seconds
-        return Video(name, paths[name], snippets, seconds, duration, annotation)
+        snippets, entry, origin = summaries[name].snippets, annotations.get(name), records[name]
+        duration = (entry and entry.duration) or (origin.duration if origin else snippets * seconds)
+        footage = Path(origin.video) if origin else None
+        return Video(name, paths[name], snippets, seconds, duration, annotation, footage)
 
     given = [video(name, annotations[name]) for name in split.labelled if name not in copies]
     scored = [video(name, annotations[name]) for name in split.scored]
@@ -117,7 +132,7 @@ def load_dataset(config: ConfigDict) -> Dataset:
             "data.json lists them all."
         )
     unlabelled = [video(name) for name in split.unlabelled + adopted if name not in copies]
-    return Dataset(labelled, unlabelled, scored, split.scored_as, summaries, shared, notes)
+    return Dataset(labelled, unlabelled, scored, split.scored_as, summaries, shared, notes, record)
 
 
 def _read_features(streams: dict[str, Streams]) -> tuple[dict[str, Path], dict[str, Summary]]:

@@ -10,7 +10,7 @@ from sstap_jax.errors import InputError
 _OPENTAD = "https://github.com/sming256/OpenTAD/tree/main/tools/prepare_data"
 
 _OWN = """\
-  --config.data.features=DIR       a folder with one <video>.npy (time x channels) a recording
+  --config.data.features=DIR       a folder of videos, or of <video>.npy (time x channels)
   --config.data.annotations=FILE   a CSV table of video,start,end,label, or ActivityNet's JSON
 To try the program on generated data, use --config=demo."""
 

@@ -2,22 +2,22 @@
 
 import contextlib
 import dataclasses
-import hashlib
-import os
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
 import numpy as np
-import platformdirs
 
+from sstap_jax.cache import cache_folder, digest
+from sstap_jax.console import console
 from sstap_jax.data.features import check_shape, row_blocks
 from sstap_jax.data.sources import expand
-from sstap_jax.errors import InputError
+from sstap_jax.errors import InputError, some
 from sstap_jax.files import atomic_path
 from sstap_jax.formats.arrays import BINARY, Stored, list_arrays, open_array, read_rows
+from sstap_jax.formats.extracted import Record, read_record
 from sstap_jax.segments import match_ids
+from sstap_jax.video.files import is_video, videos_in
 
-_CACHE_VERSION = 1
 # Optical flow needs frames ahead, so its stream often ends a little sooner.
 _SLACK_ROWS, _SLACK_SHARE = 2, 0.05
 
@@ -36,6 +36,15 @@ class Streams:
     def __str__(self) -> str:
         return " joined to ".join(map(str, self.parts))
 
+    def record(self) -> Record | None:
+        """What `extract` wrote of them. Of several such streams, it names all the encoders."""
+        arrays = [part.path for part in self.parts if part.path.suffix.lower() == ".npy"]
+        records = [record for path in arrays if (record := read_record(path))]
+        if len({record.snippet_seconds for record in records}) > 1:
+            raise InputError(f"{self}: they were extracted with different --snippet-seconds.")
+        encoders = " + ".join(record.encoder for record in records)
+        return records[0]._replace(encoder=encoders) if records else None
+
     def npy(self) -> Path:
         """The file itself if it is one .npy, else a copy that is made again when it changes."""
         if self.lacking:
@@ -44,9 +53,9 @@ class Streams:
             return self.parts[0].path
         # The change time catches a copy or an unpacking, which can keep both of the others.
         states = [part.path.stat() for part in self.parts]
-        state = _digest([(x.st_size, x.st_mtime_ns, x.st_ctime_ns) for x in states])
-        origin = _digest([(str(part.path.resolve()), part.member) for part in self.parts])
-        path = _cache_folder() / origin / f"{state}.npy"
+        state = digest([(x.st_size, x.st_mtime_ns, x.st_ctime_ns) for x in states])
+        origin = [(str(part.path.resolve()), part.member) for part in self.parts]
+        path = cache_folder(origin) / f"{state}.npy"
         if not path.exists():
             for stale in path.parent.glob("[!.]*.npy"):
                 stale.unlink(missing_ok=True)
@@ -104,21 +113,28 @@ def _list_stream(sources: list[Path], ignored: Collection[Path]) -> dict[str, St
     found: dict[str, Stored] = {}
     for source in sources:
         for path in _feature_files(source, ignored) if source.is_dir() else [source]:
-            for name, stored in list_arrays(path):
+            for name, stored in (
+                [(path.stem, Stored(path))] if is_video(path) else list_arrays(path)
+            ):
                 _refuse_namesakes(name, found.setdefault(name, stored), stored)
     return found
 
 
 def _feature_files(folder: Path, ignored: Collection[Path]) -> list[Path]:
-    """Beside arrays, a CSV file is somebody's table and not features."""
-    visible = sorted(folder.glob("[!.]*"))
-    paths = [path for path in visible if path.suffix.lower() in BINARY] or [
-        path for path in visible if path.suffix.lower() == ".csv" and path.resolve() not in ignored
-    ]
+    """Arrays, else videos. Beside either, a CSV file is somebody's table and not features."""
+    visible, videos = sorted(folder.glob("[!.]*")), videos_in(folder)
+    arrays = [path for path in visible if path.suffix.lower() in BINARY]
+    stems = {path.stem for path in arrays}
+    if arrays and (left_out := [path.name for path in videos if path.stem not in stems]):
+        console.print(
+            f"{folder} holds feature files, so these videos are not read: {some(left_out)}."
+        )
+    tables = (x for x in visible if x.suffix.lower() == ".csv" and x.resolve() not in ignored)
+    paths = arrays or videos or list(tables)
     if not paths:
         inner = ",".join(str(path) for path in visible[:4] if path.is_dir())
         raise InputError(
-            f"The folder {folder} holds no .npy, .npz, .h5, .hdf5 or .csv file."
+            f"The folder {folder} holds no .npy, .npz, .h5, .hdf5 or .csv file, and no video."
             + (f" To join its folders as streams, write {inner}." if inner else "")
         )
     return paths
@@ -130,12 +146,3 @@ def _refuse_namesakes(name: str, first: Stored, second: Stored) -> None:
             f"{first} and {second} are both named {name!r}. Rename one or, if they are streams to "
             "join, name the streams with a comma between them."
         )
-
-
-def _cache_folder() -> Path:
-    root = os.environ.get("SSTAP_CACHE") or platformdirs.user_cache_path("sstap-jax")
-    return Path(root) / f"features-{_CACHE_VERSION}"
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(ascii(value).encode()).hexdigest()[:32]

@@ -8,6 +8,7 @@ from ml_collections import ConfigDict
 
 from sstap_jax.data.features import Summary
 from sstap_jax.errors import InputError
+from sstap_jax.formats.extracted import Record
 from sstap_jax.segments import Annotation
 
 # Extractors drop a partial clip at the end, and annotated durations are rounded.
@@ -18,13 +19,27 @@ _FASTEST_FPS = 240
 
 
 def own_time_base(
-    data: ConfigDict, entry: Annotation | None, summary: Summary, name: object
+    data: ConfigDict,
+    entry: Annotation | None,
+    summary: Summary,
+    name: object,
+    record: Record | None,
 ) -> float | None:
-    """From the config, else the video's duration over its length. `name` is for the errors."""
+    """From the config, else from `extract`, else the video's duration over its length.
+
+    `name` is for the errors.
+    """
     seconds, setting = data.snippet_seconds, f"data.snippet_seconds {data.snippet_seconds}"
     stride = data.get("frame_stride")
     if stride and seconds:
         raise InputError("Set data.snippet_seconds or data.frame_stride, not both.")
+    if record is not None:
+        if stride or seconds not in (None, record.snippet_seconds):
+            raise InputError(
+                f"{name} was extracted with snippets of {record.snippet_seconds:g} s. Leave "
+                "data.snippet_seconds and data.frame_stride unset (=none)."
+            )
+        seconds, setting = record.snippet_seconds, "the time base that extract recorded"
     if entry is None:
         return seconds
     if stride:
@@ -45,7 +60,9 @@ def own_time_base(
             f"Its rows seem to be {duration / summary.snippets:.4g} s apart. Correct the setting "
             "or the duration, or unset it to take each video's duration over its length."
         )
-        if abs(len(summary.mean) * seconds - duration) <= slack:
+        if record is not None:
+            remedy = "Correct the duration, or see whether this is the video that was annotated."
+        elif abs(len(summary.mean) * seconds - duration) <= slack:
             remedy = "It seems to be channels x time: transpose it."
         raise InputError(
             f"With {setting}, the {summary.snippets} rows of {name} last "

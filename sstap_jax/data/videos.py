@@ -24,6 +24,7 @@ class Video:
         snippet_seconds: The time from one row to the next.
         duration: No prediction ends later, in seconds.
         annotation: None if it is unlabelled.
+        footage: The video file that the features were extracted from, if that is known.
     """
 
     name: str
@@ -32,6 +33,7 @@ class Video:
     snippet_seconds: float
     duration: float
     annotation: Annotation | None = None
+    footage: Path | None = None
 
     def features(self) -> Float[np.ndarray, "snippets channels"]:
         # Not kept open: a process may hold far fewer maps than a data set has videos.

@@ -40,8 +40,9 @@ def list_arrays(path: Path) -> list[tuple[str, Stored]]:
         return [(path.stem, Stored(path))]
     if suffix not in BINARY:
         raise InputError(
-            f"{path} is not a .npy, .npz, .h5, .hdf5 or .csv file of features. Save them with "
-            "numpy.save. Pickles and torch files are not opened, as they can run code."
+            f"{path} is not a .npy, .npz, .h5, .hdf5 or .csv file of features, nor a video. "
+            "Save them with numpy.save. Pickles and torch files are not opened, as they can run "
+            "code."
         )
     members: list[str] = []
     with _reading(Stored(path)):

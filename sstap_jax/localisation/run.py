@@ -2,7 +2,6 @@
 
 import contextlib
 import copy
-import dataclasses
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,12 +19,15 @@ from sstap_jax.data.streams import find_features
 from sstap_jax.data.videos import Framing, Video
 from sstap_jax.detection.detector import Detector
 from sstap_jax.errors import InputError
-from sstap_jax.files import load_array, read_json, refuse_overwriting, write_json
+from sstap_jax.files import read_json, refuse_overwriting, write_json
 from sstap_jax.localisation import classes, store
 from sstap_jax.localisation.check import warnings
 from sstap_jax.localisation.defaults import validate
+from sstap_jax.localisation.inputs import read_inputs
 from sstap_jax.localisation.warm_start import read_start
 from sstap_jax.metrics import evaluate
+from sstap_jax.video.encoder import EncoderChoice
+from sstap_jax.video.extraction import refuse_failures
 from sstap_jax.workdir import claim, read_config
 
 if TYPE_CHECKING:
@@ -77,7 +79,11 @@ def load(workdir: Path) -> Detector:
 
 
 def predict(
-    workdir: Path, inputs: list[Path], output: Path, snippet_seconds: float | None = None
+    workdir: Path,
+    inputs: list[Path],
+    output: Path,
+    snippet_seconds: float | None = None,
+    encoder: EncoderChoice = None,
 ) -> None:
     """Detections if the run knows classes, and proposals if not."""
     kept = _files_of(workdir)
@@ -85,10 +91,10 @@ def predict(
     sources = [part.path for streams in features.values() for part in streams.parts]
     refuse_overwriting(output, kept + sources)
     check_result_suffix(output)
-    detector, videos = load(workdir), []
-    for name, streams in features.items():
-        video = detector.video(str(streams), load_array(path := streams.npy()), snippet_seconds)
-        videos.append(dataclasses.replace(video, name=name, source=path))
+    detector = load(workdir)
+    videos, failed = read_inputs(workdir, detector, features, snippet_seconds, encoder)
+    if not videos:
+        refuse_failures(failed)
     named = detector.classifier is not None
     outputs = detector.localise(videos, detector.detections if named else detector.proposals)
     results = {}
@@ -98,6 +104,7 @@ def predict(
             advance()
     write_results(output, results, classes.external_data(read_config(workdir)))
     console.print(f"Wrote {'detections' if named else 'proposals'} to {output}.")
+    refuse_failures(failed)
 
 
 def _files_of(workdir: Path) -> list[Path]:
@@ -140,7 +147,10 @@ def _record(workdir: Path, dataset: Dataset, unlabelled: list[Video], framing: F
         "scored": dataset.scored,
     }
     names = {group: [video.name for video in videos] for group, videos in groups.items()}
-    store.record_data(workdir, framing, dataset.snippet_seconds, fingerprint=fingerprint, **names)
+    origin: dict[str, object] = {"fingerprint": fingerprint, **names}
+    if record := dataset.record:
+        origin |= {"encoder": record.encoder, "encoder_folder": record.encoder_folder}
+    store.record_data(workdir, framing, dataset.snippet_seconds, **origin)
     console.print(
         "Videos: " + ", ".join(f"{len(videos)} {group}" for group, videos in groups.items()) + ". "
         f"Windows of {framing.window} steps, proposals of up to {framing.max_duration}."

@@ -1,0 +1,1 @@
+"""Video files to snippet features. Decoding and X-CLIP need the `video` extra."""
