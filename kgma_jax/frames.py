@@ -52,8 +52,11 @@ def fit_frame_map(
         power_norm = pooled and bool(np.min(clips) >= 0)
     frame_map = FrameMap(power_norm)
     rows = np.random.default_rng(0).permutation(len(clips))[:_SAMPLE_CLIPS]
-    sample = [np.atleast_2d(clips[row]) for row in rows]
-    means = np.array([frame_map.normalize(clip).mean(axis=0, dtype=float) for clip in sample])
+    sample = [clips[row] for row in rows]
+    if pooled:
+        means = frame_map.normalize(np.stack(sample)).astype(float)
+    else:
+        means = np.array([frame_map.normalize(clip).mean(axis=0, dtype=float) for clip in sample])
     if center:
         frame_map = frame_map._replace(mean=means.mean(axis=0).astype(float_dtype()))
         means -= frame_map.mean

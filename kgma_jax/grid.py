@@ -1,8 +1,7 @@
 """The paper's grid over eta, beta and mu, scored by holding out labelled training clips."""
 
-import functools
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -11,6 +10,7 @@ from jaxtyping import Array, Bool, Float, Int
 from sklearn.base import clone
 
 from kgma_jax.arrays import matmul
+from kgma_jax.devices import on_each_device, replicate, split_rows
 from kgma_jax.errors import UnboundedError
 from kgma_jax.estimator import KGMA
 from kgma_jax.problem import Problem
@@ -58,8 +58,8 @@ def grid_search(
 ) -> GridResult:
     """Scores `model` at every cell, hiding each fold's labels in turn.
 
-    The kernel and each fold's graphs are computed once, and all betas are solved in one batch,
-    after which `on_batch` is called: len(etas) len(mus) times in all.
+    The kernel and each fold's graphs are computed once. Each device takes one (eta, mu) at a time
+    and solves all its betas in one batch; `on_batch` is called for each such pair.
     """
     if len(y) > MAX_CLIPS:
         raise ValueError(f"The grid takes at most {MAX_CLIPS} clips, not {len(y)}. Use a subset.")
@@ -75,14 +75,11 @@ def grid_search(
     ]
     truth = np.concatenate([labels[rows] for rows in held_out])
     accuracy, squared_error = np.empty((2, len(etas), len(betas), len(mus)))
-    batch = np.asarray(betas, embedding.features.dtype)
-    for (i, eta), (k, mu) in itertools.product(enumerate(etas), enumerate(mus)):
-        *by_fold, on_all_labels = (
-            np.asarray(
-                _scores(task.problem._replace(eta=eta, mu=mu), task.pool, batch, task.rounds)
-            )
-            for task in tasks
-        )
+    pairs = np.array(list(itertools.product(etas, mus)), embedding.features.dtype)
+    solved = [_solve_pairs(task, pairs, np.asarray(betas, pairs.dtype)) for task in tasks]
+    for (i, k), *by_fold, on_all_labels in zip(
+        np.ndindex(len(etas), len(mus)), *solved, strict=True
+    ):
         scores = np.hstack(
             [
                 all_rows[:, rows.nonzero()[0]]
@@ -105,15 +102,27 @@ def label_folds(labels: Int[np.ndarray, " n"], folds: int) -> list[Bool[np.ndarr
     return [eligible & (fold == index) for index in np.unique(fold[eligible])]
 
 
-@functools.partial(jax.jit, static_argnames="rounds")
+def _solve_pairs(
+    task: Task, pairs: Float[np.ndarray, "pairs 2"], betas: Float[np.ndarray, " betas"]
+) -> Iterator[Float[np.ndarray, "betas n c"]]:
+    """The scores at each (eta, mu) in turn."""
+    common, devices = replicate((task.problem, task.pool, betas)), jax.local_device_count()
+    for start in range(0, len(pairs), devices):
+        batch = pairs[start : start + devices]
+        filled = split_rows(np.resize(batch, (devices, 2)))  # spare devices repeat a pair
+        yield from np.asarray(on_each_device(_scores, filled, common, task.rounds))[: len(batch)]
+
+
 def _scores(
-    problem: Problem, pool: Pool, betas: Float[Array, " betas"], rounds: int
-) -> Float[Array, "betas n c"]:
+    pair: Float[Array, "1 2"], common: tuple[Problem, Pool, Float[Array, " betas"]], rounds: int
+) -> Float[Array, "1 betas n c"]:
+    (eta, mu), (problem, pool, betas) = pair[0], common
+
     def at(beta: Any) -> Array:
-        cell = problem._replace(beta=beta)
+        cell = problem._replace(eta=eta, beta=beta, mu=mu)
         factor = factorize(cell)
         task = Task(cell, pool, origin(cell), rounds, temperature=1.0)
         variables = self_train(task, lambda problem, _: minimum(problem, factor))
         return matmul(problem.features, variables.coefficients) + pool.prior
 
-    return jax.vmap(at)(betas)
+    return jax.vmap(at)(betas)[None]

@@ -14,6 +14,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from kgma_jax.arrays import float_dtype, matmul, pad_rows
+from kgma_jax.devices import on_each_device, replicate, split_rows
 from kgma_jax.points import Points
 
 KERNELS = ("combined", "projection", "canonical")
@@ -58,31 +59,34 @@ def kernel_matrix(
 ) -> Float[np.ndarray, "n m"]:
     """`grassmann_kernel` in fixed tiles: little memory beyond the result, and one compilation.
 
-    Without `right`, `left` is compared with itself in half the time.
+    Each device takes one tile of a band of rows. Without `right`, `left` is compared with itself
+    in half the time.
     """
     symmetric = right is None
     right = left if right is None else right
     size = 512 if left.shape[1] == 1 else 128
+    # Shapes are kept few, since each is compiled.
+    height, width = (size if len(points) > 64 else 64 for points in (left, right))
+    height *= jax.local_device_count()
 
-    def tile(points: Points, start: int) -> Array:
-        rows = np.asarray(points[start : start + size], float_dtype())
-        return jax.device_put(pad_rows(rows, size if len(points) > 64 else 64))
+    def tile(points: Points, start: int, rows: int) -> Points:
+        return pad_rows(np.asarray(points[start : start + rows], float_dtype()), rows)
 
-    columns = {start: tile(right, start) for start in range(0, len(right), size)}
+    columns = {start: replicate(tile(right, start, width)) for start in range(0, len(right), width)}
     matrix = np.empty((len(left), len(right)), float_dtype())
-    for top in range(0, len(left), size):
-        rows = columns[top] if symmetric else tile(left, top)
-        # A whole row of tiles is queued before the first is read, to keep the device busy.
+    for top in range(0, len(left), height):
+        band = split_rows(tile(left, top, height))
+        # A whole band is queued before its first tile is read, to keep the devices busy.
         pending = {
-            start: grassmann_kernel(rows, column, kernel)
+            start: on_each_device(grassmann_kernel, band, column, kernel)
             for start, column in columns.items()
             if start >= top or not symmetric
         }
         for start, values in pending.items():
-            block = matrix[top : top + size, start : start + size]
+            block = matrix[top : top + height, start : start + width]
             block[:] = np.asarray(values)[: block.shape[0], : block.shape[1]]
             if symmetric:
-                matrix[start : start + size, top : top + size] = block.T
+                matrix[start : start + width, top : top + height] = block.T
     return matrix
 
 
