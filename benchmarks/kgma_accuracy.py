@@ -27,9 +27,7 @@ from sstap_jax.recognition.study import Study
 SETS = ("jhmdb-deep768", "jhmdb-pose", "utd-mhad")
 
 
-def poisson(
-    balanced: bool, views: baselines.Views, labels: baselines.Labels
-) -> Iterator[baselines.Classifier]:
+def poisson_learning() -> dict[str, baselines.Baseline]:
     """graphlearning's Poisson learning on its best graph, told or not that classes are even."""
     import graphlearning
 
@@ -39,12 +37,17 @@ def poisson(
         model = graphlearning.ssl.poisson(graph, priors, solver="gradient_descent")
         return model.fit_predict(known, labels[known])
 
-    # The graph is chosen without priors, which take 50 times as long.
-    graph = max(
-        baselines.neighbour_graphs(views),
-        key=lambda graph: baselines.held_out_hits(functools.partial(classify, graph, None), labels),
-    )
-    yield functools.partial(classify, graph, np.ones(labels.max() + 1) if balanced else None)
+    def plain(views: baselines.Views, labels: np.ndarray) -> Iterator[baselines.Classifier]:
+        settings = (functools.partial(classify, g, None) for g in baselines.neighbour_graphs(views))
+        chosen[:] = [max(settings, key=lambda setting: baselines.held_out_hits(setting, labels))]
+        yield from chosen
+
+    def even(_: baselines.Views, labels: np.ndarray) -> Iterator[baselines.Classifier]:
+        # On the graph that `plain` has just chosen, since priors take 50 times as long.
+        yield functools.partial(classify, chosen[0].args[0], np.ones(labels.max() + 1))
+
+    chosen: list[functools.partial] = []
+    return {"Poisson learning": plain, "Poisson learning, equal priors": even}
 
 
 def open_study(name: str, draws: int, workdir: Path) -> Study:
@@ -56,11 +59,7 @@ def open_study(name: str, draws: int, workdir: Path) -> Study:
 
 
 def against_baselines(study: Study) -> pd.DataFrame:
-    peers = {
-        "Poisson learning": functools.partial(poisson, False),
-        "Poisson learning, equal priors": functools.partial(poisson, True),
-    }
-    return comparison.table(study.compare(peers))
+    return comparison.table(study.compare(poisson_learning()))
 
 
 def anchors(study: Study) -> pd.DataFrame:

@@ -111,7 +111,7 @@ def fit(embedding: Embedding, labels: Int[np.ndarray, " n"], settings: Settings)
     solutions = []
 
     def solve(problem: Problem, start: Variables) -> Variables:
-        solution = SOLVERS[settings.solver](problem, start, settings.tol, settings.max_iter)
+        solution = _solve(settings.solver, problem, start, settings.tol, settings.max_iter)
         if (status := Status(int(solution.status))) != Status.CONVERGED:
             raise _failure(status, settings)
         solutions.append(solution)
@@ -129,6 +129,18 @@ def fit(embedding: Embedding, labels: Int[np.ndarray, " n"], settings: Settings)
         np.asarray(embedding.features)[: len(labels)] @ rotated + intercept,
         solutions,
     )
+
+
+# A small fit is mostly compilation. This level halves the solver's, and it runs no slower.
+@functools.partial(
+    jax.jit,
+    static_argnames=("solver", "max_iter"),
+    compiler_options={"xla_backend_optimization_level": 1},
+)
+def _solve(
+    solver: str, problem: Problem, start: Variables, tol: float | None, max_iter: int
+) -> Solution:
+    return SOLVERS[solver](problem, start, tol, max_iter)
 
 
 @functools.partial(jax.jit, static_argnames="coupled")

@@ -41,14 +41,20 @@ def compare(
     alone = Split(training.where(training.labelled), testing)
     scores["KGMA, labelled clips alone"] = fit_and_score(clone(model), alone)
 
-    clips = [*training.clips, *testing.clips]
-    views = baselines.build_views(clips if fitted.sequences_ else np.stack(clips), fitted)
+    listed = [*training.clips, *testing.clips]
+    clips = listed if fitted.sequences_ else np.stack(listed)
     labels = np.full(len(clips), -1)
     known = np.flatnonzero(training.labelled)
     labels[known] = np.searchsorted(fitted.classes_, training.labels[known])
+
+    def score(predicted: baselines.Labels) -> float:
+        return accuracy(fitted.classes_[predicted[len(training) :]], testing)
+
+    # What the semi-supervised baselines are given.
+    scores["KGMA, test clips in the pool"] = score(clone(model).fit(clips, labels).transduction_)
+    views = baselines.build_views(clips, fitted)
     for name, baseline in {**baselines.applicable(views), **(peers or {})}.items():
-        predicted = baselines.tuned(baseline, views, labels)[len(training) :]
-        scores[name] = accuracy(fitted.classes_[predicted], testing)
+        scores[name] = score(baselines.tuned(baseline, views, labels))
     return scores
 
 

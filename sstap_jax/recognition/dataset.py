@@ -16,9 +16,9 @@ from kgma_jax.ridge import place_in_class
 from sstap_jax.errors import InputError, some
 from sstap_jax.recognition.features import Features, select
 from sstap_jax.recognition.labels import TESTING, TRAINING, UNUSED
+from sstap_jax.segments import plain_id
 
 UNLABELLED = "-1"
-_SUFFIXES = re.compile(r"(\.(avi|mp4|mkv|mov|webm|mpg|mpeg|npy))+$")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -136,6 +136,6 @@ def _finder(names: Sequence[str]) -> Callable[[str], int | None]:
 
 
 def _plain(name: str) -> str:
-    """Without folders, suffixes and letter case, or what spreadsheets do to whole numbers."""
-    stem = _SUFFIXES.sub("", re.split(r"[/\\]", name)[-1].casefold())
-    return re.sub(r"^0*(\d+)(\.0+)?$", r"\1", stem)
+    """`plain_id`, also of the 7.0 that pandas makes of a row number, and of `run.avi.npy`."""
+    # A name of zeros alone has the empty id, and an empty cell must not stand for row 0.
+    return name and (plain_id(re.sub(r"(?i)\.npy$|(?<=\d)\.0+$", "", name)) or "0")

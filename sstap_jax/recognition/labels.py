@@ -10,7 +10,8 @@ from pathlib import Path
 import pandas as pd
 
 from sstap_jax.errors import InputError
-from sstap_jax.files import read_text
+from sstap_jax.files import read_text, refuse_workbook
+from sstap_jax.formats.cells import read_texts
 from sstap_jax.tables import read_table, unify_case
 
 TRAINING, TESTING, UNUSED = "training", "testing", "unused"
@@ -47,6 +48,7 @@ def read_labels(source: Path, split: int) -> pd.DataFrame:
 
 
 def _read_csv(path: Path) -> pd.DataFrame:
+    refuse_workbook(path)
     table = read_table(path, ("clip", "label"), ("subset", *_MISNAMED_SUBSET))
     if "subset" not in table and (misnamed := [name for name in _MISNAMED_SUBSET if name in table]):
         raise InputError(
@@ -54,6 +56,7 @@ def _read_csv(path: Path) -> pd.DataFrame:
             f"{misnamed[0]} to subset, or remove it."
         )
     table = table.assign(place=[f"{path}, row {row}" for row in table.index])
+    table = table.assign(clip=read_texts(table["clip"]), label=read_texts(table["label"]))
     if len(wrong := table[table["label"].str.contains(r"[\x00-\x08\x0a-\x1f]")]):
         row = wrong.iloc[0]
         raise InputError(

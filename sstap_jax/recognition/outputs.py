@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 import pandas as pd
 
@@ -12,6 +13,7 @@ from kgma_jax import KGMA, GridResult
 from kgma_jax.frames import Clips
 from sstap_jax.console import print_scores
 from sstap_jax.files import atomic_path, write_json
+from sstap_jax.formats.cells import as_text
 from sstap_jax.recognition import comparison
 from sstap_jax.recognition.dataset import ClipSet
 
@@ -38,7 +40,15 @@ def classify(model: KGMA, names: Iterable[str], clips: Clips) -> dict[str, Any]:
 
 
 def write_predictions(path: Path, results: Mapping[str, Any]) -> None:
-    write_json(path, {"format_version": FORMAT_VERSION, "results": results})
+    """As JSON, or as a spreadsheet's table if `path` ends in .csv."""
+    if path.suffix.lower() != ".csv":
+        write_json(path, {"format_version": FORMAT_VERSION, "results": results})
+        return
+    rows = [(as_text(clip), as_text(x["label"]), x["probability"]) for clip, x in results.items()]
+    table = pd.DataFrame(rows, columns=["clip", "label", "probability"])
+    with atomic_path(path) as scratch:
+        # Excel takes a file for UTF-8 only if it starts with a byte-order mark.
+        table.to_csv(scratch, index=False, encoding="utf-8-sig")
 
 
 def write_outcome(workdir: Path, title: str, outcome: Outcome) -> None:
@@ -64,7 +74,7 @@ def _results(outcome: Outcome) -> dict[str, Any]:
         "protocol": outcome.protocol,
         "videos": scored,
         "instances": scored,
-        "devices": 1,
+        "devices": jax.local_device_count(),
         "resumed_from": outcome.resumed,
     }
     if outcome.draws:

@@ -12,14 +12,14 @@ import kgma_jax
 from kgma_jax import KGMA
 from sstap_jax.console import console, progress
 from sstap_jax.errors import InputError
-from sstap_jax.files import load_array
+from sstap_jax.files import load_array, refuse_overwriting
 from sstap_jax.recognition import comparison, outputs, synthetic
 from sstap_jax.recognition.dataset import ClipSet, Split, hold_out, join
 from sstap_jax.recognition.defaults import build_model, validate
 from sstap_jax.recognition.features import find_files, read_features, read_new_clips
 from sstap_jax.recognition.labels import read_labels
 from sstap_jax.recognition.study import Study, fitting
-from sstap_jax.workdir import claim
+from sstap_jax.workdir import claim, read_config
 
 _MODEL = Path("checkpoints", "model.npz")
 _AUTOMATIC_HOLDOUT = 0.2
@@ -85,9 +85,11 @@ def predict(workdir: Path, inputs: list[Path], output: Path) -> None:
     """Writes a class and its probability for each clip."""
     files, model = find_files(inputs), load(workdir)
     named = {path.resolve() for path in inputs}
-    kept = (*files.values(), workdir / _MODEL, workdir / "config.json")
-    if output.exists() and any(map(output.samefile, kept)):
-        raise InputError(f"{output} is an input or a part of the run. Choose another --output.")
+    if output.suffix.lower() not in (".json", ".csv"):
+        raise InputError(f"{output} must end in .json or .csv. Choose another --output.")
+    run_files = (workdir / name for name in (_MODEL, "config.json", "results.json"))
+    labels = read_config(workdir).data.labels
+    refuse_overwriting(output, [*files.values(), *run_files, *([Path(labels)] if labels else [])])
     results: dict[str, Any] = {}
     remaining = iter(files.items())
     with progress("Predicting", len(files)) as advance:

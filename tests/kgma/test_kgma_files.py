@@ -32,6 +32,8 @@ def read(tmp_path, text, features=FEATURES, adopt=True):
         'My "labels, 2026\n\n' + CLEAN.replace("\nc", "\n\n,,\nc"),
         CLEAN.replace("clip,label", "CLIP,Label").replace("training", "Train"),
         CLEAN.replace("d,run", '"D.avi","run"').replace("007", "7"),
+        CLEAN.replace("007", "7.0").replace("d,run", "clips/d.avi.npy,run"),
+        CLEAN.replace("007", "'007"),
         CLEAN.replace("\n", ",,\n"),
         CLEAN.replace("c,,training", "c,-1,training"),
         CLEAN.replace("c,,training", "c"),
@@ -79,6 +81,13 @@ def test_names_that_differ_only_in_zeros_stay_apart(tmp_path):
     assert read(tmp_path, "clip,label\n07,a\n007,b", features)[0] == {"007": "b", "07": "a"}
     with pytest.raises(InputError, match="no features for '7'"):
         read(tmp_path, "clip,label\n7,a", features)
+
+
+def test_an_empty_cell_is_not_row_zero(tmp_path):
+    features = Features(["0", "1"], np.eye(2))
+    assert read(tmp_path, "clip,label\n00,a\n1,b", features)[0] == {"0": "a", "1": "b"}
+    with pytest.raises(InputError, match="row 2: there are no features for ''"):
+        read(tmp_path, "clip,label\n,a\n1,b", features)
 
 
 def test_unlisted_clips_are_left_out_unless_adopted(tmp_path):

@@ -1,5 +1,6 @@
 """Training and predicting through the command line."""
 
+import csv
 import json
 
 import numpy as np
@@ -68,12 +69,25 @@ def test_train_scores_what_predict_returns(write_data, tmp_path):
     np.save(tmp_path / "clips/007.npy", vectors[0])
     main(["predict", "--workdir=run", "--output=out.json", "clips"])
     assert read(tmp_path / "out.json")["results"]["007"]["label"] == predicted["0"]["label"]
+    main(["predict", "--workdir=run", "--output=out.csv", "clips"])
+    [row] = csv.DictReader((tmp_path / "out.csv").read_text("utf-8-sig").splitlines())
+    assert (row["clip"], row["label"]) == ("'007", f"'{NAMES[0]}")  # text in a spreadsheet
+    assert float(row["probability"]) == pytest.approx(best[0], abs=1e-5)
     for array, message in ((vectors[:4], "one pooled vector"), (vectors[0, :5], "fitted on 8")):
         np.save(tmp_path / "clips/bad.npy", array)
         with pytest.raises(SystemExit, match=f"bad.npy.*{message}"):
             main(["predict", "--workdir=run", "--output=out.json", "clips"])
-    with pytest.raises(SystemExit, match="another --output"):
-        main(["predict", "--workdir=run", "--output=features.npy", "features.npy"])
+    for output in ("features.npy", "labels.csv", "run/config.json"):
+        with pytest.raises(SystemExit, match="another --output"):
+            main(["predict", "--workdir=run", f"--output={output}", "features.npy"])
+
+
+def test_check_counts_the_clips_of_each_class(write_data, capsys):
+    write_data()
+    data = "--config.data.features=features.npy", "--config.data.labels=labels.csv"
+    main(["check", "--config=kgma", *data])
+    lines = [line.split() for line in capsys.readouterr().out.splitlines()]
+    assert ["(no", "label)", "30", "0"] in lines and ["走る", "10", "10"] in lines
 
 
 def test_test_labels_reach_neither_the_grid_nor_the_model(write_data):
