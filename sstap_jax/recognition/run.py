@@ -81,8 +81,8 @@ def load(workdir: Path) -> KGMA:
         return kgma_jax.load(workdir / _MODEL)
 
 
-def predict(workdir: Path, inputs: list[Path], output: Path) -> None:
-    """Writes a class and its probability for each clip."""
+def predict(workdir: Path, inputs: list[Path], output: Path) -> dict[str, Any]:
+    """Writes a class and its probability for each clip, as JSON or CSV, and returns them."""
     files, model = find_files(inputs), load(workdir)
     named = {path.resolve() for path in inputs}
     if output.suffix.lower() not in (".json", ".csv"):
@@ -103,6 +103,7 @@ def predict(workdir: Path, inputs: list[Path], output: Path) -> None:
             advance(len(batch))
     outputs.write_predictions(output, results)
     console.print(f"Wrote the classes of {len(results)} clips to {output}.")
+    return results
 
 
 def read_splits(config: ConfigDict) -> list[Split]:
