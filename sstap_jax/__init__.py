@@ -19,6 +19,7 @@ _HOMES = {
     "load": "runs",
     "load_config": "configuration",
     "predict": "runs",
+    "read_findings": "localisation.run",
     "soft_nms": "detection.nms",
     "train_and_evaluate": "runs",
     "train_step": "training.step",

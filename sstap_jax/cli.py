@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 _OVERRIDE = "--config."
 _INTERRUPTED = 130
+_ENCODERS = "a folder with X-CLIP's files, or FILE.py:FUNCTION"
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -69,7 +70,18 @@ def _parser() -> argparse.ArgumentParser:
     predict.add_argument("--workdir", type=Path, required=True, help="a trained run")
     predict.add_argument("--output", type=Path, required=True, help="the .json, .csv or .txt file")
     predict.add_argument("--snippet-seconds", type=float, help="instead of the run's time base")
-    predict.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help="files or folders")
+    predict.add_argument("--encoder", help=f"if the run does not find its own: {_ENCODERS}")
+    predict.add_argument(
+        "inputs", nargs="+", type=Path, metavar="INPUT", help="videos, feature files or folders"
+    )
+
+    extract = command(_extract)
+    extract.add_argument("--output", type=Path, required=True, help="the folder of <video>.npy")
+    extract.add_argument(
+        "--snippet-seconds", type=float, default=1.0, help="from one row to the next (default: 1)"
+    )
+    extract.add_argument("--encoder", help=f"instead of X-CLIP from the hub: {_ENCODERS}")
+    extract.add_argument("videos", nargs="+", type=Path, metavar="VIDEO", help="files or folders")
 
     evaluate = command(_evaluate)
     evaluate.add_argument("--annotations", type=Path, required=True, help="the ground truth")
@@ -109,7 +121,20 @@ def _predict(arguments: argparse.Namespace) -> None:
     """Find the actions in new recordings, or classify new clips."""
     from sstap_jax.runs import predict
 
-    predict(arguments.workdir, arguments.inputs, arguments.output, arguments.snippet_seconds)
+    predict(
+        arguments.workdir,
+        arguments.inputs,
+        arguments.output,
+        arguments.snippet_seconds,
+        arguments.encoder,
+    )
+
+
+def _extract(arguments: argparse.Namespace) -> None:
+    """Turn videos into snippet features. Run again, it goes on where it stopped."""
+    from sstap_jax.video.extraction import extract
+
+    extract(arguments.videos, arguments.output, arguments.snippet_seconds, arguments.encoder)
 
 
 def _evaluate(arguments: argparse.Namespace) -> None:

@@ -13,7 +13,14 @@ from sstap_jax.errors import InputError, some
 from sstap_jax.files import read_json, write_json
 
 FORMAT_VERSION = 1
-_OUTPUTS = ("checkpoints", "metrics.jsonl", "proposals.json", "detections.json", "results.json")
+_OUTPUTS = (
+    "checkpoints",
+    "metrics.jsonl",
+    "proposals.json",
+    "detections.json",
+    "results.json",
+    "report.html",
+)
 
 
 class BusyError(InputError):

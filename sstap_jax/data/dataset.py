@@ -50,6 +50,11 @@ class Dataset:
     notes: list[str]
     record: Record | None = None
 
+    def truth(self) -> dict[str, Annotation]:
+        """The scored videos' segments that count: those in the annotated parts."""
+        entries = {video.name: video.annotation for video in self.scored if video.annotation}
+        return {name: x.select(x.covers(x.segments)) for name, x in entries.items()}
+
     def fingerprint(self, trained_on: list[Video]) -> int:
         """Changes when anything that reaches training does."""
         checksum = 0

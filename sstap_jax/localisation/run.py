@@ -2,6 +2,8 @@
 
 import contextlib
 import copy
+import functools
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,7 +15,7 @@ from sstap_jax.data import synthetic
 from sstap_jax.data.batches import Batches, Sampling
 from sstap_jax.data.dataset import Dataset, load_dataset
 from sstap_jax.data.framing import choose_framing
-from sstap_jax.data.results import check_result_suffix, write_results
+from sstap_jax.data.results import check_result_suffix, read_results, write_results
 from sstap_jax.data.sources import annotation_files, is_synthetic
 from sstap_jax.data.streams import find_features
 from sstap_jax.data.videos import Framing, Video
@@ -25,16 +27,20 @@ from sstap_jax.localisation.check import warnings
 from sstap_jax.localisation.defaults import validate
 from sstap_jax.localisation.inputs import read_inputs
 from sstap_jax.localisation.warm_start import read_start
-from sstap_jax.metrics import evaluate
+from sstap_jax.metrics import Evaluation, evaluate
+from sstap_jax.report.prediction import report_segments
+from sstap_jax.report.scalars import write_scalars
+from sstap_jax.segments import Predictions
 from sstap_jax.video.encoder import EncoderChoice
 from sstap_jax.video.extraction import refuse_failures
 from sstap_jax.workdir import claim, read_config
 
 if TYPE_CHECKING:
+    from sstap_jax.report.findings import Findings
     from sstap_jax.training.step import TrainState
 
 _RUN_FILES = """config.json data.json weights.npz classes.json classifier.npz metrics.jsonl
-    proposals.json detections.json results.json class_ap.json""".split()  # noqa: SIM905
+    proposals.json detections.json results.json class_ap.json threshold.json""".split()  # noqa: SIM905
 
 
 def train_and_evaluate(config: ConfigDict, workdir: Path) -> "TrainState":
@@ -64,13 +70,18 @@ def train_and_evaluate(config: ConfigDict, workdir: Path) -> "TrainState":
         batches,
         config,
         workdir,
-        lambda state: store.save_weights(workdir, state.teacher, int(state.step)),
+        functools.partial(_on_checkpoint, workdir),
         start,
     )
     proposer = store.load_proposer(config, workdir)
     detector = classes.fit(config, workdir, proposer, dataset.labelled, unlabelled)
     score(config, workdir, detector, dataset, resumed_from)
     return state
+
+
+def _on_checkpoint(workdir: Path, state: "TrainState") -> None:
+    store.save_weights(workdir, state.teacher, int(state.step))
+    write_scalars(workdir, int(state.step))
 
 
 def load(workdir: Path) -> Detector:
@@ -104,6 +115,7 @@ def predict(
             advance()
     write_results(output, results, classes.external_data(read_config(workdir)))
     console.print(f"Wrote {'detections' if named else 'proposals'} to {output}.")
+    report_segments(workdir, output, videos, results)
     refuse_failures(failed)
 
 
@@ -160,7 +172,7 @@ def _record(workdir: Path, dataset: Dataset, unlabelled: list[Video], framing: F
 def score(
     config: ConfigDict, workdir: Path, detector: Detector, dataset: Dataset, resumed_from: int
 ) -> None:
-    truth = {video.name: video.annotation for video in dataset.scored if video.annotation}
+    truth = dataset.truth()
     outputs = detector.localise(dataset.scored, detector.proposals, detector.detections)
     proposals, detections = {}, {}
     with progress("Predicting", len(dataset.scored)) as advance:
@@ -176,20 +188,53 @@ def score(
     if detections:
         write_results(workdir / "detections.json", detections, external)
 
+    evaluation = _evaluate(config, dataset, proposals, detections or None)
     about = {"devices": jax.device_count(), "resumed_from": resumed_from}
-    if not any(entry.covers(entry.segments).any() for entry in truth.values()):
+    if evaluation is None:
         counts = {"protocol": config.protocol, "videos": len(truth), "instances": 0}
         write_json(workdir / "results.json", counts | about)
-        console.print(f"The run is in {workdir}. No held-out or test segment is there to score.")
-        return
-    evaluation = evaluate(truth, proposals, detections or None, config.protocol)
-    if evaluation.class_ap:
-        write_json(workdir / "class_ap.json", evaluation.class_ap)
-    about |= {"class_scores": external} if external else {}
-    about |= {"data": "synthetic"} if is_synthetic(config.data) else {}
-    write_json(workdir / "results.json", evaluation.scores | about)
-    data = "synthetic data, " if is_synthetic(config.data) else ""
-    print_scores(f"{config.method} on {data}{dataset.scored_as}", evaluation.scores)
-    if external:
-        print(external)
-    console.print(f"The run is in {workdir}.")
+        console.print("No held-out or test segment is there to score.")
+    else:
+        if evaluation.class_ap:
+            write_json(workdir / "class_ap.json", evaluation.class_ap)
+        about |= {"class_scores": external} if external else {}
+        about |= {"data": "synthetic"} if is_synthetic(config.data) else {}
+        write_json(workdir / "results.json", evaluation.scores | about)
+        data = "synthetic data, " if is_synthetic(config.data) else ""
+        print_scores(f"{config.method} on {data}{dataset.scored_as}", evaluation.scores)
+        if external:
+            print(external)
+
+    from sstap_jax.report.findings import Findings  # with matplotlib, which prediction skips
+
+    found = proposals, detections or proposals, evaluation
+    Findings(workdir, config, detector, dataset, *found).write_report()
+    console.print(f"The run is in {workdir}. Open {workdir / 'report.html'} to look at it.")
+
+
+def read_findings(workdir: str | PathLike[str]) -> "Findings":
+    """A finished SSTAP run's predictions beside the truth. Its data must still be there."""
+    from sstap_jax.report.findings import Findings
+
+    config = read_config(workdir := Path(workdir))
+    if config.task != "localisation" or not (workdir / "results.json").exists():
+        raise InputError(f"{workdir} is not an SSTAP run that has been scored. Train there first.")
+    dataset, proposals = _read_data(config, workdir), read_results(workdir / "proposals.json")
+    if proposals.keys() != {video.name for video in dataset.scored}:
+        raise InputError(f"The scored videos of {workdir} have changed. Run its training again.")
+    path = workdir / "detections.json"
+    detections = read_results(path) if path.exists() else None
+    found = proposals, detections or proposals, _evaluate(config, dataset, proposals, detections)
+    return Findings(workdir, config, load(workdir), dataset, *found)
+
+
+def _evaluate(
+    config: ConfigDict,
+    dataset: Dataset,
+    proposals: dict[str, Predictions],
+    detections: dict[str, Predictions] | None,
+) -> Evaluation | None:
+    truth = dataset.truth()
+    if not any(len(entry.segments) for entry in truth.values()):
+        return None
+    return evaluate(truth, proposals, detections, config.protocol)

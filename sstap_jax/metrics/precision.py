@@ -32,7 +32,9 @@ def average_precision(
         if name in truth:
             rows, columns, overlaps = overlapping_pairs(detections.segments, truth[name].segments)
             same = labels[-1][rows] == indices(truth[name].labels)[columns]
-            _match(hits[-1], scores[-1], rows[same], columns[same], overlaps[same], thresholds)
+            match_detections(
+                hits[-1], scores[-1], rows[same], columns[same], overlaps[same], thresholds
+            )
 
     order = best_first(np.concatenate(scores))
     ranked_hits, ranked_labels = (
@@ -45,7 +47,7 @@ def average_precision(
     }
 
 
-def _match(
+def match_detections(
     hits: Bool[np.ndarray, "thresholds detections"],
     scores: Float[np.ndarray, " detections"],
     detections: Int[np.ndarray, " pairs"],
