@@ -17,9 +17,9 @@ def write_detections(folder: Path, videos: int) -> None:
     random = np.random.default_rng(0)
     database, results = {}, {}
     for video in range(videos):
-        truth = random.uniform(0, 200, (16, 1)) + [0, 5]
+        truth = random.uniform(0, 200, (16, 1)) + np.array([0, 5])
         near = truth[random.integers(16, size=500)] + random.normal(size=(500, 2))
-        found = np.concatenate([near, random.uniform(0, 200, (500, 1)) + [0, 5]])
+        found = np.concatenate([near, random.uniform(0, 200, (500, 1)) + np.array([0, 5])])
         label = f"class {video % 20}"
         annotations = [{"segment": segment, "label": label} for segment in truth.tolist()]
         database[video] = {"subset": "test", "annotations": annotations}

@@ -2,7 +2,7 @@
 
     sstap --config=activitynet --config.data.features=DIR --config.data.annotations=FILE
 
-The paper reports an AUC of 67.23 with 60% of the labels and 67.53 with all. We could not check that.
+The paper reports an AUC of 67.23 with 60% of the labels and 67.53 with all. We could not check it.
 """
 
 from ml_collections import ConfigDict

@@ -37,7 +37,8 @@ def within(
     moments: Float[np.ndarray, " count"], spans: Float[np.ndarray, "spans 2"]
 ) -> Bool[np.ndarray, " count"]:
     """Whether each moment lies in any of the spans."""
-    return ((moments[:, None] >= spans[:, 0]) & (moments[:, None] <= spans[:, 1])).any(axis=1)
+    inside = (moments[:, None] >= spans[:, 0]) & (moments[:, None] <= spans[:, 1])
+    return np.asarray(inside.any(axis=1))
 
 
 def overlapping_pairs(

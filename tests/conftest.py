@@ -3,6 +3,17 @@ from pathlib import Path
 
 import pytest
 
+# Compiling takes most of the tests' time, and half as long without LLVM's optimisations.
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_caches(tmp_path_factory):
+    """Tests and the processes that they start share compilations, and leave the user's alone."""
+    folder = tmp_path_factory.mktemp("caches")
+    os.environ["SSTAP_CACHE"] = str(folder)
+    os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder / "compiled")
+
 
 @pytest.fixture(scope="session")
 def real_data():

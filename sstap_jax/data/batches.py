@@ -1,10 +1,10 @@
 """Draws training windows. A batch is a function of the seed and the step alone."""
 
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Bool, Float, Int
 
 from sstap_jax.data.videos import Framing, Video
 from sstap_jax.errors import InputError
@@ -24,10 +24,10 @@ class Window(NamedTuple):
         annotated: The steps where an action would be among `segments`.
     """
 
-    features: Float[Array | np.ndarray, "*batch time channels"]
-    length: Int[Array | np.ndarray, "*batch"]
-    segments: Float[Array | np.ndarray, "*batch slots 2"]
-    annotated: Bool[Array | np.ndarray, "*batch time"]
+    features: Float[Any, "*batch time channels"]
+    length: Int[Any, "*batch"]
+    segments: Float[Any, "*batch slots 2"]
+    annotated: Bool[Any, "*batch time"]
 
 
 class Sampling(NamedTuple):

@@ -28,7 +28,8 @@ def generate(folder: Path) -> tuple[Path, Path]:
             actions, end = [], 0
             while (start := end + int(random.integers(6, 40))) + 22 < snippets:
                 end, kind = start + int(random.integers(6, 22)), random.integers(len(_CLASSES))
-                features[start:end] += np.linspace(*patterns[kind], end - start)
+                opening, closing = patterns[kind]
+                features[start:end] += np.linspace(opening, closing, end - start)
                 segment = [start * _SNIPPET_SECONDS, end * _SNIPPET_SECONDS]
                 actions.append({"segment": segment, "label": _CLASSES[kind]})
             with atomic_path(folder / "features" / f"{name}.npy") as path:

@@ -51,7 +51,7 @@ def read_class_scores(path: Path) -> VideoClasses:
                 raise ValueError(f"{name} needs scores that are finite and not negative")
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise InputError(
-            f"{path} is not a file of class scores ({error}). See docs/detection.md for the layouts."
+            f"{path} is not a file of class scores ({error}). docs/detection.md has the layouts."
         ) from error
     return VideoClasses(path, scores)
 

@@ -88,4 +88,7 @@ def _candidates(
 
 @functools.partial(jax.jit, static_argnums=0)
 def _suppress(settings: NmsSettings, batch: tuple[Array, Array, Array]) -> tuple[Array, Array]:
-    return map_windows(lambda *one: soft_nms(*one[:2], settings, one[2]), *batch)
+    def suppress(segments: Array, scores: Array, steps: Array) -> tuple[Array, Array]:
+        return soft_nms(segments, scores, settings, steps)
+
+    return map_windows(suppress, *batch)

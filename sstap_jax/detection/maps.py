@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import jax
 import numpy as np
-from jaxtyping import PyTree
+from jaxtyping import Array, PyTree
 
 from sstap_jax.chunks import stream
 from sstap_jax.data.videos import Framing, Video
@@ -43,8 +43,8 @@ def score_videos(
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _probabilities(model: Backbone, params: PyTree, windows: tuple[np.ndarray, ...]) -> Scores:
-    return model.apply({"params": params}, *windows).probabilities()
+def _probabilities(model: Backbone, params: PyTree, windows: tuple[Array, Array]) -> Scores:
+    return model.predict(params, *windows)
 
 
 @functools.lru_cache(maxsize=8)

@@ -131,9 +131,10 @@ def collect_examples(
     ]
     groups[UNLABELLED] = sample(confident, _MOST_UNLABELLED)
 
-    chosen = [(target, *example) for target, group in groups.items() for example in group]
-    clips = [cut_clips(detector.framing, video, segment[None]) for _, video, segment in chosen]
-    return Examples(np.concatenate(clips), np.array([row[0] for row in chosen]), names)
+    chosen = itertools.chain.from_iterable(groups.values())
+    clips = [cut_clips(detector.framing, video, segment[None]) for video, segment in chosen]
+    targets = np.repeat(list(groups), [len(group) for group in groups.values()])
+    return Examples(np.concatenate(clips), targets, names)
 
 
 def _is_background(video: Video, found: Predictions) -> np.ndarray:
@@ -145,7 +146,7 @@ def _is_background(video: Video, found: Predictions) -> np.ndarray:
 
 
 def _annotated_seconds(video: Video) -> float:
-    spans = video.annotation and video.annotation.labelled_spans
+    spans = video.annotation.labelled_spans if video.annotation else None
     return video.duration if spans is None else float(np.diff(spans.clip(0, video.duration)).sum())
 
 

@@ -21,7 +21,7 @@ class NmsSettings(NamedTuple):
             whose tIoU with it is at least this.
     """
 
-    count: int = 100
+    count: int = 100  # type: ignore[assignment]  # hides tuple.count
     sigma: float = 0.5
     threshold: float = 0.0
     threshold_slope: float = 0.0

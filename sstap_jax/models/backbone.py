@@ -1,11 +1,11 @@
 """What training and decoding need of a network."""
 
 import functools
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import flax.linen as nn
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Float, Int, PyTree
 
 from sstap_jax.chunks import map_windows
 
@@ -41,6 +41,16 @@ class Backbone(nn.Module):
     def window(self, features: Float[Array, "time channels"], length: Int[Array, ""]) -> Scores:
         """Logits for a window whose first `length` snippets are real."""
         raise NotImplementedError
+
+    @nn.nowrap
+    def predict(
+        self,
+        params: PyTree,
+        features: Float[Array, "batch time channels"],
+        lengths: Int[Array, " batch"],
+    ) -> Scores:
+        """Probabilities for a batch."""
+        return cast(Scores, self.apply({"params": params}, features, lengths)).probabilities()
 
     def __call__(
         self,

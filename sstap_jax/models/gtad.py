@@ -47,7 +47,7 @@ class GCNeXt(nn.Module):
         temporal = nn.relu(Dense(self.width, name="temporal_in")(features))
         temporal = nn.relu(TemporalConv(self.width, groups, name="temporal")(temporal, length))
 
-        # A layer on [neighbour, centre] is the sum of one on each, and these can precede the gather.
+        # A layer on [neighbour, centre] is the sum of one on each, which can precede the gather.
         neighbours = Dense(self.width, use_bias=False, name="neighbour_in")(features)
         centres = Dense(self.width, name="centre_in")(features)
         edges = nn.relu(nearest_steps(features, length) @ neighbours + centres)

@@ -26,7 +26,7 @@ def sweep(config: ConfigDict, grid: Grid, workdir: Path) -> None:
         if (workdir / run.name / "config.json").exists():
             claim(workdir / run.name, run.config)
 
-    failures = {}
+    failures: dict[str, str] = {}
     # Seed by seed, with the table kept up to date, so that half a sweep is already a comparison.
     for number, run in enumerate(sorted(runs, key=lambda run: run.config.seed), start=1):
         if (workdir / run.name / "results.json").exists():

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 from matplotlib.figure import Figure
 
+from sstap_jax.formats.cells import as_text
 from sstap_jax.sweep.grid import Run
 
 _LABEL_SHARE = "data.label_fraction"
@@ -48,7 +49,8 @@ def summarise(finished: Sequence[tuple[Run, Mapping[str, Any]]]) -> Summary:
 def as_frame(summary: Summary) -> pd.DataFrame:
     parts = {"mean": summary.mean, "deviation": summary.deviation}
     columns = {f"{name} {kind}": parts[kind][name] for name in summary.mean for kind in parts}
-    return summary.settings.assign(runs=summary.runs, **columns)
+    settings = summary.settings.map(lambda x: as_text(x) if isinstance(x, str) else x)
+    return settings.assign(runs=summary.runs, **columns)
 
 
 def as_markdown(summary: Summary, metrics: Sequence[str]) -> str:

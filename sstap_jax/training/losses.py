@@ -1,5 +1,6 @@
 """BMN's labels and losses, and the consistency loss. None can become NaN."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import jax
@@ -57,7 +58,7 @@ def balance(labels: Scores, known: Scores) -> Targets:
     overlap, cells = labels.regression, known.regression
     high, low = cells & (overlap > _HIGH_TIOU), cells & (overlap <= _LOW_TIOU)
     groups = (high, cells & ~high & ~low, low)
-    chance = sum(group * jnp.minimum(_count(high) / _count(group), 1) for group in groups)
+    chance = _total(group * jnp.minimum(_count(high) / _count(group), 1) for group in groups)
     weights = Scores(
         halves(labels.start, known.start),
         halves(labels.end, known.end),
@@ -79,12 +80,12 @@ def supervised_loss(
         regression_weight * (jax.nn.sigmoid(logits.regression) - labels.regression) ** 2,
         classification_weight * entropy(logits.classification, labels.classification),
     )
-    return sum(jnp.sum(error * weight) for error, weight in zip(errors, weights, strict=True))
+    return _total(jnp.sum(error * weight) for error, weight in zip(errors, weights, strict=True))
 
 
 def consistency_loss(student: Scores, teacher: Scores, compared: Scores) -> Float[Array, ""]:
     """The mean squared difference of probabilities, summed over the four outputs."""
-    return sum(
+    return _total(
         jnp.sum(where * (ours - theirs) ** 2) / _count(where)
         for ours, theirs, where in zip(student, teacher, compared, strict=True)
     )
@@ -92,6 +93,10 @@ def consistency_loss(student: Scores, teacher: Scores, compared: Scores) -> Floa
 
 def real_steps(time: int, length: Int[Array, ""]) -> Bool[Array, " time"]:
     return jnp.arange(time) < length
+
+
+def _total(parts: Iterable[Array]) -> Array:
+    return sum(parts, jnp.zeros(()))
 
 
 def _count(mask: Array) -> Array:

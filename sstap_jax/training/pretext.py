@@ -1,6 +1,6 @@
 """SSTAP's two self-supervised tasks (section 3.4), each for one window.
 
-`base` maps features to the backbone's base features, and `head` is the task's head with its weights.
+`base` maps features to the backbone's base features, and `head` is the task's own head.
 """
 
 import itertools

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -86,12 +86,12 @@ def train_step(
         jnp.arange(len(batch.length))
     )
     views = jax.vmap(method.perturbation)(keys[:, 0], batch)
-    teacher = None
+    teacher: Any = None
     if any(term.uses_teacher for term in method.terms):
         noisy = jax.vmap(lambda key, x: dropout(key, x, method.teacher_dropout, x.shape))(
             keys[:, 1], batch.features
         )
-        teacher = model.apply({"params": state.teacher}, noisy, batch.length).probabilities()
+        teacher = model.predict(state.teacher, noisy, batch.length)
     prepared = [term.prepare(views, teacher, model.max_duration) for term in method.terms]
     shares = (batch.length > 0) / jnp.sum(batch.length > 0)
 
@@ -132,7 +132,7 @@ def _window_loss(
     total, losses = jnp.zeros(()), {}
     for index, (term, row) in enumerate(zip(recipe.method.terms, prepared, strict=True)):
         module = term.head(view.seen.features.shape[1])
-        head = module and functools.partial(module.apply, {"params": student[term.name]})
+        head: Any = module and functools.partial(module.apply, {"params": student[term.name]})
         term_key = jax.random.fold_in(key, index)
         context = Context(term_key, view, logits, teacher, share, window, base, head)
         losses[term.name] = term.loss(context, row)

@@ -41,9 +41,9 @@ def awkward_batch(channels):
 )
 def test_each_method_takes_a_finite_step_on_an_awkward_batch(changes, channels, names):
     recipe = recipe_for(changes)
-    state, _ = train_step(recipe, init_state(recipe, KEY, 16, channels), awkward_batch(channels))
-    before, batch = jax.device_get(state), jax.device_put(awkward_batch(channels))
-    compiled = train_step._cache_size()
+    batch = jax.device_put(awkward_batch(channels))
+    state, _ = train_step(recipe, init_state(recipe, KEY, 16, channels), batch)
+    before, compiled = jax.device_get(state), train_step._cache_size()
     with jax.transfer_guard("disallow"):
         state, losses = train_step(recipe, state, batch)
     assert train_step._cache_size() == compiled
