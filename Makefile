@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 
-.PHONY: demo test lint
+.PHONY: demo test lint notebooks
 
 demo: $(VENV)/installed
 	$(VENV)/bin/sstap --config=demo
@@ -14,6 +14,11 @@ lint: $(VENV)/installed
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
+
+# The kernel is whichever `python` comes first on PATH. The stored notebooks stay without outputs.
+notebooks: $(VENV)/installed
+	$(VENV)/bin/pip install --quiet --editable ".[notebooks]"
+	PATH="$(abspath $(VENV))/bin:$$PATH" jupyter execute notebooks/*.ipynb
 
 $(VENV)/installed: setup.cfg pyproject.toml
 	$(PYTHON) -m venv $(VENV)

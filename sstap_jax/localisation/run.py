@@ -40,7 +40,7 @@ if TYPE_CHECKING:
     from sstap_jax.training.step import TrainState
 
 _RUN_FILES = """config.json data.json weights.npz classes.json classifier.npz metrics.jsonl
-    proposals.json detections.json results.json class_ap.json threshold.json""".split()  # noqa: SIM905
+    proposals.json detections.json results.json class_ap.json threshold.json""".split()
 
 
 def train_and_evaluate(config: ConfigDict, workdir: Path) -> "TrainState":
@@ -189,7 +189,7 @@ def score(
         write_results(workdir / "detections.json", detections, external)
 
     evaluation = _evaluate(config, dataset, proposals, detections or None)
-    about = {"devices": jax.device_count(), "resumed_from": resumed_from}
+    about: dict[str, object] = {"devices": jax.device_count(), "resumed_from": resumed_from}
     if evaluation is None:
         counts = {"protocol": config.protocol, "videos": len(truth), "instances": 0}
         write_json(workdir / "results.json", counts | about)

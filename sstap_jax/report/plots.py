@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float
@@ -97,7 +98,7 @@ def timeline(
     labels = [""] * len(found.scores) if found.labels is None else list(found.labels)
     colours = class_colours([*labels, *([] if truth is None else truth.labels)])
     figure, axes = _blank(title, "Seconds", "", (9, 2.5), grid="x")
-    bars = {"align": "edge", "edgecolor": "white", "linewidth": 0.5}
+    bars: dict[str, Any] = {"align": "edge", "edgecolor": "white", "linewidth": 0.5}
     # The best first, so that the shorter bars of weaker ones stay in sight before them.
     order = np.argsort(-found.scores)
     starts, ends = found.segments[order].T

@@ -53,11 +53,11 @@ class Reader:
         """
         spacing, taken, size = seconds / frames, skipped * frames, None
         pictures: list[Picture] = []
-        for frame, until in self._on_screen():
+        for frame, until in self._on_screen(spacing):
             # A recording may change its size on the way; the first one holds.
             size = size or self._square_pixels(frame)
             picture = None
-            while (taken + 0.5) * spacing < until or not taken:
+            while (taken + 0.5) * spacing < until:
                 picture = prepare(_upright(frame, size)) if picture is None else picture
                 pictures.append(picture)
                 taken += 1
@@ -67,11 +67,11 @@ class Reader:
         if pictures:
             yield np.stack(pictures + pictures[-1:] * (frames - len(pictures)))
 
-    def _on_screen(self) -> Iterator[tuple[av.VideoFrame, float]]:
-        """Each frame, with the time at which it leaves the screen."""
+    def _on_screen(self, shortest: float) -> Iterator[tuple[av.VideoFrame, float]]:
+        """Each frame, with the time at which it leaves the screen. The last stays to `shortest`."""
         usual, shown, began = 1 / float(self._stream.guessed_rate or 25), None, 0.0
         for frame in self._frames():
-            time = self.duration if frame.pts is None else frame.time - self._start
+            time = self.duration if frame.time is None else frame.time - self._start
             if time < began - _SLACK_SECONDS:
                 raise ValueError(f"its timestamps jump back from {began:.1f} s to {time:.1f} s")
             _refuse_long(time)
@@ -81,7 +81,7 @@ class Reader:
             shown, began, self.duration = frame, time, max(self.duration, time + (lasts or usual))
         if shown is None:
             raise ValueError("it has no frame")
-        yield shown, self.duration
+        yield shown, max(self.duration, shortest)
 
     def _frames(self) -> Iterator[av.VideoFrame]:
         """A file that was cut off often just ends, so its header's duration is checked."""

@@ -83,7 +83,8 @@ def extract_all(targets: Mapping[Path, Path], seconds: float, encoder: Encoder) 
 def refuse_failures(failed: list[Path]) -> None:
     if failed:
         raise InputError(
-            f"Could not read {some(failed)}. Repair or remove each; what is finished is kept."
+            f"Could not read {some(failed)}. What is finished is kept. Remove each or repair it, "
+            "as `ffmpeg -i BROKEN -c copy NEW` often does."
         )
 
 

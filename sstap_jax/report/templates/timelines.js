@@ -175,10 +175,14 @@ function play(video, start, end, description) {
   player.hidden = !video.link;
   player.pause();
   if (!video.link) return;
-  if (player.getAttribute("src") !== video.link || player.error) player.src = video.link;
-  player.currentTime = start;
-  state.stopAt = end;
-  player.play().catch(() => {}); // a newer click cancels it, and a bad file fires `error`
+  player.onloadedmetadata = () => {
+    player.currentTime = start;
+    state.stopAt = end;
+    player.play().catch(() => {}); // a newer click cancels it, and a bad file fires `error`
+  };
+  const isLoaded = player.getAttribute("src") === video.link && player.readyState && !player.error;
+  if (isLoaded) player.onloadedmetadata();
+  else player.src = video.link;
 }
 
 player.ontimeupdate = () => {
