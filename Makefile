@@ -18,7 +18,8 @@ lint: $(VENV)/installed
 # The kernel is whichever `python` comes first on PATH. The stored notebooks stay without outputs.
 notebooks: $(VENV)/installed
 	$(VENV)/bin/pip install --quiet --editable ".[notebooks]"
-	PATH="$(abspath $(VENV))/bin:$$PATH" jupyter execute notebooks/*.ipynb
+	PATH="$(abspath $(VENV))/bin:$$PATH" XLA_FLAGS=--xla_backend_optimization_level=0 \
+	  jupyter execute notebooks/*.ipynb
 
 $(VENV)/installed: setup.cfg pyproject.toml
 	$(PYTHON) -m venv $(VENV)

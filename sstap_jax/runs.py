@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 from ml_collections import ConfigDict
 
 from sstap_jax.errors import InputError
-from sstap_jax.files import read_json
 from sstap_jax.workdir import locked, read_config
 
 if TYPE_CHECKING:
@@ -54,11 +53,11 @@ def predict(
         raise InputError(
             f"{workdir} classifies whole clips. Leave out --snippet-seconds and --encoder."
         )
-    _task(config).predict(Path(workdir), list(map(Path, inputs)), Path(output), **options)
+    results = _task(config).predict(Path(workdir), list(map(Path, inputs)), Path(output), **options)
     if config.task == "recognition":
         from sstap_jax.report.prediction import report_clips
 
-        report_clips(Path(workdir), Path(output), read_json(Path(output))["results"])
+        report_clips(Path(workdir), Path(output), results)
 
 
 def _task_name(config: ConfigDict) -> str:
