@@ -1,4 +1,4 @@
-"""The classes' colours, the same in plots and on the page."""
+"""The classes' colours, for the plots and the page."""
 
 import itertools
 from collections.abc import Iterable

@@ -55,8 +55,8 @@ def download() -> list[Path]:
         return [Path(hf_hub_download(DEFAULT, name, revision=REVISION)) for name in _FILES]
     except Exception as error:  # the client passes on those of whichever HTTP library it uses
         raise InputError(
-            f"Cannot download {DEFAULT}: {str(error).strip():.200} Without a network, copy its "
-            f"{', '.join(_FILES)} into a folder, and set SSTAP_ENCODER to that."
+            f"Cannot download {DEFAULT}. Without a network, copy its {', '.join(_FILES)} into a "
+            f"folder, and set SSTAP_ENCODER to that. The hub's client says: {error}"
         ) from error
 
 
