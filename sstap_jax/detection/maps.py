@@ -26,7 +26,7 @@ def score_videos(
         for video in videos
         for start in framing.window_starts(video)
     )
-    outputs = stream(functools.partial(_probabilities, model, params), windows)
+    outputs = stream(functools.partial(_probabilities, model), windows, params)
     for video in videos:
         steps = framing.steps(video)
         length = min(steps, framing.window)

@@ -1,5 +1,6 @@
 """What training and decoding need of a network."""
 
+import dataclasses
 import functools
 from typing import NamedTuple, cast
 
@@ -18,6 +19,10 @@ class Scores(NamedTuple):
     regression: Float[Array, "*batch durations time"]
     classification: Float[Array, "*batch durations time"]
 
+    @classmethod
+    def in_float32(cls, *outputs: Array) -> "Scores":
+        return cls(*(output.astype(jnp.float32) for output in outputs))
+
     def probabilities(self) -> "Scores":
         """Of logits."""
         return Scores(*map(nn.sigmoid, self))
@@ -28,9 +33,11 @@ class Backbone(nn.Module):
 
     Attributes:
         max_duration: The longest proposal, in snippets.
+        dtype: What the layers compute in. Parameters and logits are always float32.
     """
 
     max_duration: int = 100
+    dtype: str = dataclasses.field(default="float32", kw_only=True)
 
     def base(
         self, features: Float[Array, "time channels"], length: Int[Array, ""]

@@ -46,6 +46,7 @@ class BMN(Backbone):
     def base(
         self, features: Float[Array, "time channels"], length: Int[Array, ""]
     ) -> Float[Array, "time width"]:
+        features = features.astype(self.dtype)
         for conv in self.base_convs:
             features = nn.relu(conv(features, length))
         return features
@@ -55,4 +56,4 @@ class BMN(Backbone):
         start = self.start_out(nn.relu(self.start_conv(base, length)))[:, 0]
         end = self.end_out(nn.relu(self.end_conv(base, length)))[:, 0]
         sampled = nn.relu(self.proposal_conv(base, length))
-        return Scores(start, end, *self.map_head([sampled], length))
+        return Scores.in_float32(start, end, *self.map_head([sampled], length))

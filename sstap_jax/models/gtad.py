@@ -23,7 +23,9 @@ def nearest_steps(
     """
     features = jax.lax.stop_gradient(features)
     steps = jnp.arange(len(features))
-    products = jnp.matmul(features, features.T, precision=jax.lax.Precision.HIGHEST)
+    products = jnp.matmul(
+        features, features.T, precision="highest", preferred_element_type=jnp.float32
+    )
     distances = jnp.where(steps < length, jnp.diagonal(products) - 2 * products, jnp.inf)
     chosen = [steps[:, None] == steps]
     for rank in range(1, _NEIGHBOURS):
@@ -98,7 +100,8 @@ class GTAD(Backbone):
     def base(
         self, features: Float[Array, "time channels"], length: Int[Array, ""]
     ) -> Float[Array, "time width"]:
-        return self.base_block(nn.relu(self.base_conv(features, length)), length)
+        hidden = self.base_conv(features.astype(self.dtype), length)
+        return self.base_block(nn.relu(hidden), length)
 
     def window(self, features: Float[Array, "time channels"], length: Int[Array, ""]) -> Scores:
         base = self.base(features, length)
@@ -106,4 +109,4 @@ class GTAD(Backbone):
         end = self.end_out(self.end_block(base, length))[:, 0]
         own = self.proposal_block(base, length)
         context = nearest_steps(own, length).mean(axis=0) @ own
-        return Scores(start, end, *self.map_head([own, context], length))
+        return Scores.in_float32(start, end, *self.map_head([own, context], length))

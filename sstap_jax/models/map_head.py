@@ -1,11 +1,12 @@
 """From sequences to the two confidence maps, alike in BMN and G-TAD."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import ClassVar
 
 import flax.linen as nn
 from jaxtyping import Array, Float, Int
 
-from sstap_jax.models.bands import MapConv, join, split_map
+from sstap_jax.models.cells import Cells, MapConv
 from sstap_jax.models.matching import Source, match
 from sstap_jax.models.sampling import Sampler
 from sstap_jax.models.temporal import Dense
@@ -21,6 +22,7 @@ class MapHead(nn.Module):
     matching_width: int
     width: int
     kernel: int = 3
+    margin: ClassVar[int] = 0
 
     @nn.compact
     def __call__(
@@ -34,14 +36,23 @@ class MapHead(nn.Module):
             sources.append(Source(features, sampler, kernel))
         bias = self.param("matching_bias", nn.initializers.zeros, (self.matching_width,))
 
-        reach = _HIDDEN_LAYERS * (self.kernel // 2)
-        bands = match(sources, length, split_map(self.max_duration, len(sequences[0]), reach))
         narrow = Dense(self.width, name="narrow")
-        bands = [nn.relu(narrow(nn.relu(band + bias))) for band in bands]
-        for name in (f"hidden_{index}" for index in range(_HIDDEN_LAYERS)):
+
+        def narrowed(cells: Float[Array, "cells matching"]) -> Float[Array, "cells width"]:
+            return nn.relu(narrow(nn.relu(cells + bias.astype(cells.dtype))))
+
+        cells = self.sample(sources, length, narrowed)
+        for index in range(_HIDDEN_LAYERS):
+            name, later = f"hidden_{index}", _HIDDEN_LAYERS - 1 - index
             if self.kernel == 1:
-                bands = list(map(Dense(self.width, name=name), bands))
+                cells = cells.apply(Dense(self.width, name=name))
             else:
-                bands = MapConv(self.width, name=name)(bands, length)
-            bands = [nn.relu(band) for band in bands]
-        return join(list(map(Dense(2, name="out"), bands)))
+                cells = MapConv(self.width, self.margin + 2 * later, name=name)(cells, length)
+            cells = cells.apply(nn.relu)
+        return cells.apply(Dense(2, name="out")).dense().T
+
+    @nn.nowrap
+    def sample(
+        self, sources: list[Source], length: Int[Array, ""], layer: Callable[[Array], Array]
+    ) -> Cells:
+        return match(sources, length, self.max_duration, layer)

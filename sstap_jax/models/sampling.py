@@ -17,14 +17,15 @@ class Sampler:
     """Cuts a cell's region into bins, each a weighted sum of interpolated samples.
 
     A sample in (-1, 0) takes all of the first snippet. If `clamps`, so does one at -1, and one up
-    to a step past the last snippet takes all of that.
+    to a step past the last snippet takes all of that. The bins mirror each other about the cell's
+    centre.
     """
 
     bins: int
     clamps: ClassVar[bool]
 
     def samples(
-        self, starts: Int[np.ndarray, " starts"], durations: Int[np.ndarray, " durations"]
+        self, starts: Int[np.ndarray, "starts #durations"], durations: Int[np.ndarray, " durations"]
     ) -> tuple[Positions, Weights]:
         raise NotImplementedError
 
@@ -36,7 +37,7 @@ class BoundaryMatching(Sampler):
 
     def samples(self, starts: np.ndarray, durations: np.ndarray) -> tuple[Positions, Weights]:
         # In the reference code's order of operations: rounding decides which side of -1 one is on.
-        start, duration = starts[:, None, None], durations[:, None]
+        start, duration = starts[..., None], durations[:, None]
         low = start - (duration + 1) * CONTEXT
         high = start + duration + (duration + 1) * CONTEXT
         positions = low + (high - low) / (3 * self.bins - 1) * np.arange(3 * self.bins)
@@ -57,4 +58,4 @@ class SubgraphAlign(Sampler):
         # One division, so that a sample exactly on an edge is not rounded across it.
         offsets = (np.arange(self.bins)[:, None] * counts + sample + 0.5) * width
         offsets = offsets / (self.bins * counts) - CONTEXT * length
-        return starts[:, None, None, None] + offsets, (sample < counts) / counts
+        return starts[..., None, None] + offsets, (sample < counts) / counts

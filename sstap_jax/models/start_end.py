@@ -1,57 +1,52 @@
 """BMN as JJBOY's later code has it, so that weights trained with that code can be imported."""
 
+from collections.abc import Callable, Sequence
+from typing import ClassVar
+
 import flax.linen as nn
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
 from sstap_jax.geometry import last_snippets
-from sstap_jax.models.bands import Band, MapConv
 from sstap_jax.models.bmn import BMN
+from sstap_jax.models.cells import Cells
+from sstap_jax.models.map_head import MapHead
 from sstap_jax.models.matching import Source, match
-from sstap_jax.models.sampling import BoundaryMatching, Positions, Weights
-from sstap_jax.models.temporal import Dense
+from sstap_jax.models.sampling import BoundaryMatching
+from sstap_jax.models.temporal import zero_padding
 
 
-class LongerMatching(BoundaryMatching):
-    """Samples each cell as if it were one snippet longer."""
+class StartEndHead(MapHead):
+    """Has its 3 x 3 layers over the whole square (end, start), where a cell has other neighbours.
 
-    def samples(self, starts: np.ndarray, durations: np.ndarray) -> tuple[Positions, Weights]:
-        return super().samples(starts, durations + 1)
+    Each cell is sampled as if it were one snippet longer.
+    """
 
+    margin: ClassVar[int] = 2**16
 
-class StartEndHead(nn.Module):
-    """`MapHead` with its 3 x 3 layers over (end, start), where a cell has other neighbours."""
-
-    bins: int
-    max_duration: int
-    matching_width: int
-    width: int
-
-    @nn.compact
     def __call__(
-        self, sequences: list[Float[Array, "time channels"]], length: Int[Array, ""]
+        self, sequences: Sequence[Float[Array, "time channels"]], length: Int[Array, ""]
     ) -> Float[Array, "2 durations time"]:
-        [features] = sequences
-        time, channels = features.shape
-        initialise = nn.initializers.xavier_uniform(in_axis=(0, 1))
-        shape = (channels, self.bins, self.matching_width)
-        kernel = self.param("matching_kernel_0", initialise, shape)
-        bias = self.param("matching_bias", nn.initializers.zeros, (self.matching_width,))
+        time = len(sequences[0])
+        ends = last_snippets(self.max_duration, time).clip(max=time - 1)
+        return super().__call__(sequences, length)[:, np.arange(time), ends]
 
-        # The spare durations make room for the wider samples. They are invalid, and so zero.
-        source = Source(features, LongerMatching(self.bins), kernel)
-        [cells] = match([source], length, (Band(0, time + 3, time),))
+    @nn.nowrap
+    def sample(
+        self, sources: list[Source], length: Int[Array, ""], layer: Callable[[Array], Array]
+    ) -> Cells:
+        [source], time = sources, len(sources[0].features)
+        longer = jnp.pad(zero_padding(source.features, length), ((0, 1), (0, 0)))
+        values, places = match([source._replace(features=longer)], length + 1, time + 1, layer)
+        assert places is not None
         ends, starts = np.indices((time, time))
-        square = cells[starts, np.where(ends >= starts, ends - starts, time)]
-        square = nn.relu(Dense(self.width, name="narrow")(nn.relu(square + bias)))
-        for name in ("hidden_0", "hidden_1"):
-            square = nn.relu(MapConv(self.width, name=name)([square], length)[0])
-        last = last_snippets(self.max_duration, time).clip(max=time - 1)
-        return jnp.moveaxis(Dense(2, name="out")(square)[last, np.arange(time)], -1, 0)
+        invalid = places[-1, -1]
+        return Cells(values, jnp.where(ends >= starts, places[starts, ends - starts + 1], invalid))
 
 
 class StartEndBMN(BMN):
     @nn.nowrap
     def build_map_head(self) -> nn.Module:
-        return StartEndHead(self.bins, self.max_duration, self.matching_width, self.map_width)
+        samplers = (BoundaryMatching(self.bins),)
+        return StartEndHead(samplers, self.max_duration, self.matching_width, self.map_width)

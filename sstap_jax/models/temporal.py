@@ -6,11 +6,17 @@ import math
 import flax.linen as nn
 import jax.numpy as jnp
 import numpy as np
+from flax.linen.dtypes import promote_dtype
 from jaxtyping import Array, Float, Int
 
 _THINNEST_GROUP = 16  # thinner groups are faster as one product with a block-diagonal kernel
 
-Dense = functools.partial(nn.Dense, kernel_init=nn.initializers.xavier_uniform())
+# Like every layer here, it keeps float32 parameters and computes in the type of its input.
+Dense = functools.partial(
+    nn.Dense,
+    kernel_init=nn.initializers.xavier_uniform(),
+    promote_dtype=lambda inputs, *params, dtype: promote_dtype(inputs, *params, dtype=inputs.dtype),
+)
 
 
 def zero_padding(
@@ -43,8 +49,10 @@ class TemporalConv(nn.Module):
         time, channels = features.shape
         groups = math.gcd(self.groups, channels, self.width)
         shape = (self.size, channels // groups, self.width)
-        kernel = self.param("kernel", nn.initializers.xavier_uniform(), shape)
-        bias = self.param("bias", nn.initializers.zeros, (self.width,))
+        kernel = self.param("kernel", nn.initializers.xavier_uniform(), shape).astype(
+            features.dtype
+        )
+        bias = self.param("bias", nn.initializers.zeros, (self.width,)).astype(features.dtype)
         padded = jnp.pad(zero_padding(features, length), ((self.size // 2,) * 2, (0, 0)))
         taps = jnp.stack([padded[tap : tap + time] for tap in range(self.size)], axis=1)
         if channels // groups < _THINNEST_GROUP:

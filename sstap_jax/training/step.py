@@ -36,11 +36,16 @@ class Method:
 
 @dataclasses.dataclass(frozen=True)
 class Recipe:
-    """All that is fixed during a run. Equal recipes share a compiled step."""
+    """All that is fixed during a run. Equal recipes share a compiled step.
+
+    Attributes:
+        accumulation: An accelerator adds up the gradient of so many parts of its share of a batch.
+    """
 
     model: Backbone
     method: Method
     optimiser: Optimiser
+    accumulation: int = 1
 
 
 class TrainState(NamedTuple):
@@ -99,6 +104,7 @@ def train_step(
         functools.partial(_window_loss, recipe, state.step),
         state.student,
         *(keys[:, 2], views, teacher, prepared, shares),
+        parts=recipe.accumulation,
     )
     updates, optimiser = recipe.optimiser.build().update(gradients, state.optimiser, state.student)
     student = optax.apply_updates(state.student, updates)

@@ -8,7 +8,7 @@ import pytest
 from benchmarks import plain
 from sstap_jax import BMN, GTAD
 from sstap_jax.geometry import last_snippets
-from sstap_jax.models.bands import Band, MapConv, join, split_map
+from sstap_jax.models.cells import Cells, MapConv
 from sstap_jax.models.gtad import GCNeXt
 from sstap_jax.models.matching import Source, match
 from sstap_jax.models.sampling import BoundaryMatching, SubgraphAlign
@@ -39,6 +39,7 @@ def random_variables(module, *inputs):
         ((BoundaryMatching(3),), 21, 8),
         ((SubgraphAlign(16), SubgraphAlign(4)), 36, 36),
         ((SubgraphAlign(1), SubgraphAlign(3)), 21, 8),
+        ((BoundaryMatching(2),), 6, 9),
     ],
 )
 def test_layer_matches_the_plain_one_in_value_and_gradient(samplers, time, durations):
@@ -52,7 +53,7 @@ def test_layer_matches_the_plain_one_in_value_and_gradient(samplers, time, durat
     def fast(inputs, length):
         def layer(inputs):
             sources = [Source(x, s, k) for (x, k), s in zip(inputs, samplers, strict=True)]
-            return join(match(sources, length, split_map(durations, time, 2)))
+            return match(sources, length, durations).dense().T
 
         value, pullback = jax.vjp(layer, inputs)
         return value, pullback(cotangent)[0]
@@ -98,11 +99,10 @@ def test_full_size_bmn_matches_mmaction2():
 
 
 def test_map_convolution_matches_xla_in_value_and_gradient():
-    image, layout = normal(9, 6, 3), (Band(0, 2, 9), Band(2, 6, 9))
+    image, places = normal(9, 6, 3), np.arange(54).reshape(9, 6)
 
-    def banded(variables, image):
-        bands = [image[:, band.first : band.stop] for band in layout]
-        return jnp.concatenate(MapConv(4).apply(variables, bands, 9), axis=1)
+    def tiled(variables, image):
+        return MapConv(4, margin=6).apply(variables, Cells(image.reshape(-1, 3), places), 9).dense()
 
     def whole(variables, image):
         kernel, bias = variables["params"]["kernel"], variables["params"]["bias"]
@@ -111,10 +111,10 @@ def test_map_convolution_matches_xla_in_value_and_gradient():
             image[None], kernel, (1, 1), "SAME", dimension_numbers=layouts
         )
 
-    variables = random_variables(MapConv(4), [image], 9)
+    variables = random_variables(MapConv(4), Cells(image.reshape(-1, 3), places), 9)
     ours, expected = (
         jax.jit(jax.value_and_grad(lambda *x, f=f: jnp.sin(f(*x)).sum(), (0, 1)))(variables, image)
-        for f in (banded, whole)
+        for f in (tiled, whole)
     )
     jax.tree.map(functools.partial(np.testing.assert_allclose, atol=1e-4), ours, expected)
 
