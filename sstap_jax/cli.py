@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import logging
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -30,7 +31,10 @@ def main(argv: Sequence[str] | None = None) -> None:
         parser.error(f"{arguments.command} takes no --config.KEY")
     arguments.overrides = overrides
     _cache_compilations()
+    # orbax logs a traceback from each of its threads for an error that we report in a line.
+    logging.getLogger("absl").setLevel(logging.CRITICAL)
     try:
+        _join_hosts(arguments)
         arguments.run(arguments)
     except (InputError, OSError) as error:
         sys.exit(f"sstap: {error}")
@@ -63,11 +67,19 @@ def _parser() -> argparse.ArgumentParser:
         )
         return added
 
-    train = configured(command(_train))
-    train.add_argument("--workdir", type=Path, help="the run's folder (default: runs/<config>)")
+    def distributed(added: argparse.ArgumentParser) -> argparse.ArgumentParser:
+        group = added.add_argument_group("several hosts, each running the same command")
+        group.add_argument("--distributed", action="store_true", help="in Slurm or on a TPU pod")
+        group.add_argument("--coordinator", metavar="HOST:PORT", help="elsewhere: host 0's address")
+        group.add_argument("--hosts", type=int, help="with --coordinator: how many there are")
+        group.add_argument("--host", type=int, help="with --coordinator: this one's number, from 0")
+        return added
 
-    predict = command(_predict)
-    predict.add_argument("--workdir", type=Path, required=True, help="a trained run")
+    train = distributed(configured(command(_train)))
+    train.add_argument("--workdir", type=_folder, help="the run's folder (default: runs/<config>)")
+
+    predict = distributed(command(_predict))
+    predict.add_argument("--workdir", type=_folder, required=True, help="a trained run")
     predict.add_argument("--output", type=Path, required=True, help="the .json, .csv or .txt file")
     predict.add_argument("--snippet-seconds", type=float, help="instead of the run's time base")
     predict.add_argument("--encoder", help=f"if the run does not find its own: {_ENCODERS}")
@@ -98,11 +110,11 @@ def _parser() -> argparse.ArgumentParser:
     convert.add_argument("output", type=Path, metavar="OUTPUT", help="a new .json, .csv or .txt")
 
     importer = configured(command(_import_weights))
-    importer.add_argument("--workdir", type=Path, required=True, help="the run to make")
+    importer.add_argument("--workdir", type=_folder, required=True, help="the run to make")
     importer.add_argument("file", type=Path, metavar="FILE", help="a PyTorch checkpoint")
 
     sweep = configured(command(_sweep))
-    sweep.add_argument("--workdir", type=Path, help="its folder (default: runs/<config>_sweep)")
+    sweep.add_argument("--workdir", type=_folder, help="its folder (default: runs/<config>_sweep)")
     sweep.add_argument("--grid", help="a JSON file, or a shipped grid such as table3")
     sweep.add_argument(
         "--vary", action="append", default=[], metavar="KEY=A,B", help="an axis; may be repeated"
@@ -193,6 +205,20 @@ def _config(arguments: argparse.Namespace) -> "ConfigDict":
 
 def _workdir(arguments: argparse.Namespace) -> Path:
     return arguments.workdir or Path("runs") / Path(arguments.config).stem
+
+
+def _folder(text: str) -> Path:
+    from sstap_jax.files import locate
+
+    return locate(text)
+
+
+def _join_hosts(arguments: argparse.Namespace) -> None:
+    meeting = [getattr(arguments, name, None) for name in ("coordinator", "hosts", "host")]
+    if getattr(arguments, "distributed", False) or meeting != [None] * 3:
+        from sstap_jax import hosts
+
+        hosts.join(*meeting)
 
 
 def _take_overrides(argv: Sequence[str]) -> tuple[list[str], dict[str, str]]:

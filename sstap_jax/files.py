@@ -4,20 +4,50 @@ import collections
 import contextlib
 import json
 import os
+import tempfile
 import tokenize
 import uuid
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from sstap_jax.errors import InputError
 
 
+def is_remote(path: str | os.PathLike[str]) -> bool:
+    return os.fspath(path).startswith("gs://")
+
+
+def locate(path: str | os.PathLike[str]) -> Path:
+    """A workdir. pathlib would take a bucket's address for a local folder named "gs:"."""
+    if not is_remote(path):
+        return Path(path)
+    from etils import epath
+
+    return cast(Path, epath.Path(path))
+
+
+@contextlib.contextmanager
+def local_copy(path: Path) -> Iterator[Path]:
+    """For readers that cannot open a bucket."""
+    if not is_remote(path):
+        yield path
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        (copy := Path(folder) / path.name).write_bytes(path.read_bytes())
+        yield copy
+
+
 @contextlib.contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
-    """A scratch path that replaces `path` if the block succeeds, and is removed if not."""
+    """A local scratch path that replaces `path` if the block succeeds, and is removed if not."""
+    if is_remote(path):
+        with tempfile.TemporaryDirectory() as folder:
+            yield (scratch := Path(folder) / path.name)
+            path.write_bytes(scratch.read_bytes())  # an object appears when its upload ends
+        return
     path.parent.mkdir(parents=True, exist_ok=True)
     # The suffix is kept because numpy and matplotlib choose the format by it.
     scratch = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
@@ -76,7 +106,8 @@ def refuse_workbook(path: Path) -> None:
 def refuse_overwriting(output: Path, kept: Iterable[Path]) -> None:
     if output.is_dir():
         raise InputError(f"{output} is a folder. Name a file to write.")
-    if output.exists() and any(path.exists() and output.samefile(path) for path in kept):
+    local = (path for path in kept if not is_remote(path))
+    if output.exists() and any(path.exists() and output.samefile(path) for path in local):
         raise InputError(f"{output} is an input or a part of the run. Choose another --output.")
 
 

@@ -1,5 +1,6 @@
 """Hands a run to SSTAP or to KGMA, as its config says."""
 
+import contextlib
 import importlib
 from collections.abc import Iterable
 from os import PathLike
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from ml_collections import ConfigDict
 
 from sstap_jax.errors import InputError
+from sstap_jax.files import locate
 from sstap_jax.workdir import locked, read_config
 
 if TYPE_CHECKING:
@@ -23,9 +25,14 @@ def train_and_evaluate(config: ConfigDict, workdir: str | PathLike[str]) -> Any:
 
     Returns SSTAP's final `TrainState`, or the fitted `KGMA`.
     """
-    task = _task(config)
-    with locked(Path(workdir)):
-        return task.train_and_evaluate(config, Path(workdir))
+    from sstap_jax import hosts
+
+    task, folder = _task(config), locate(workdir)
+    if config.task == "recognition" and not hosts.is_alone():
+        raise InputError("KGMA runs on the devices of one host. Leave out --distributed.")
+    with contextlib.ExitStack() as stack:
+        hosts.on_leader(stack.enter_context, locked(folder))
+        return task.train_and_evaluate(config, folder)
 
 
 def check(config: ConfigDict) -> None:
@@ -35,7 +42,7 @@ def check(config: ConfigDict) -> None:
 
 def load(workdir: str | PathLike[str]) -> Any:
     """The `Detector` of an SSTAP run, or the `KGMA` of a recognition run."""
-    return _task(read_config(Path(workdir))).load(Path(workdir))
+    return _task(read_config(locate(workdir))).load(locate(workdir))
 
 
 def predict(
@@ -46,18 +53,20 @@ def predict(
     encoder: "EncoderChoice" = None,
 ) -> None:
     """Writes the predictions for videos or feature files, or folders of them, to `output`."""
-    config = read_config(Path(workdir))
+    config = read_config(locate(workdir))
     given = {"snippet_seconds": snippet_seconds, "encoder": encoder}
     options = {key: value for key, value in given.items() if value is not None}
     if options and config.task == "recognition":
         raise InputError(
             f"{workdir} classifies whole clips. Leave out --snippet-seconds and --encoder."
         )
-    results = _task(config).predict(Path(workdir), list(map(Path, inputs)), Path(output), **options)
+    results = _task(config).predict(
+        locate(workdir), list(map(Path, inputs)), Path(output), **options
+    )
     if config.task == "recognition":
         from sstap_jax.report.prediction import report_clips
 
-        report_clips(Path(workdir), Path(output), results)
+        report_clips(locate(workdir), Path(output), results)
 
 
 def _task_name(config: ConfigDict) -> str:

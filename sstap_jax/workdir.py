@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import uuid
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -10,17 +11,14 @@ import filelock
 from ml_collections import ConfigDict
 
 from sstap_jax.errors import InputError, some
-from sstap_jax.files import read_json, write_json
+from sstap_jax.files import is_remote, read_json, write_json
 
 FORMAT_VERSION = 1
 _OUTPUTS = (
-    "checkpoints",
-    "metrics.jsonl",
-    "proposals.json",
-    "detections.json",
-    "results.json",
-    "report.html",
+    "checkpoints metrics.jsonl proposals.json detections.json results.json report.html".split()
 )
+_FREE_KEYS = ("train.accumulation", "train.profile")  # they change no result
+_THIS_PROCESS = uuid.uuid4().hex
 
 
 class BusyError(InputError):
@@ -29,7 +27,13 @@ class BusyError(InputError):
 
 @contextlib.contextmanager
 def locked(workdir: Path) -> Iterator[None]:
-    """Keeps other processes out of `workdir`. The system frees the lock if this one is killed."""
+    """Keeps other processes out of `workdir`. The system frees the lock if this one is killed.
+
+    Nothing would free a lock in a bucket. There the newest run takes over: see `check_owner`.
+    """
+    if is_remote(workdir):
+        yield
+        return
     workdir.mkdir(parents=True, exist_ok=True)
     try:
         held = filelock.FileLock(workdir / ".lock").acquire(blocking=False)
@@ -41,19 +45,33 @@ def locked(workdir: Path) -> Iterator[None]:
         yield
 
 
+def check_owner(workdir: Path) -> None:
+    """Stops a run in a bucket that another has claimed since. Call it before each save."""
+    if is_remote(workdir) and read_json(workdir / "owner.json") != _THIS_PROCESS:
+        raise BusyError(f"Another process has taken over the training in {workdir}.")
+
+
 def claim(workdir: Path, config: ConfigDict) -> None:
     """Records `config` in a new workdir, or checks that it is the one recorded there.
 
     Call it once the data has been read, so that a mistyped path does not use up the folder.
     """
-    wanted = json.loads(config.to_json())
-    if not (workdir / "config.json").exists():
+    if (workdir / "config.json").exists():
+        check_config(workdir, config)
+    else:
         if taken := [name for name in _OUTPUTS if (workdir / name).exists()]:
             raise InputError(
                 f"{workdir} is not a run, but holds {some(taken)}. Choose another --workdir."
             )
-        write_json(workdir / "config.json", {"format_version": FORMAT_VERSION, **wanted})
-    elif changes := list(_differences(read_config(workdir).to_dict(), wanted)):
+        settings = json.loads(config.to_json())
+        write_json(workdir / "config.json", {"format_version": FORMAT_VERSION, **settings})
+    if is_remote(workdir):
+        write_json(workdir / "owner.json", _THIS_PROCESS)
+
+
+def check_config(workdir: Path, config: ConfigDict) -> None:
+    wanted = json.loads(config.to_json())
+    if changes := list(_differences(read_config(workdir).to_dict(), wanted)):
         raise InputError(
             f"{workdir} holds a run with a different config: {some(changes)}. "
             "Choose another --workdir, or delete that one."
@@ -82,5 +100,5 @@ def _differences(
         there, here = stored.get(key), wanted.get(key)
         if isinstance(there, dict) and isinstance(here, dict):
             yield from _differences(there, here, f"{prefix}{key}.")
-        elif there != here:
+        elif there != here and prefix + key not in _FREE_KEYS:
             yield f"{prefix}{key} is {there!r} there and {here!r} here"

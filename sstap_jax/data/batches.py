@@ -1,6 +1,7 @@
 """Draws training windows. A batch is a function of the seed and the step alone."""
 
 import functools
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -85,19 +86,24 @@ class Batches:
         self._background_count = min(len(self._background), allowed)
         self._epoch = functools.lru_cache(maxsize=4)(self._shuffle)
 
-    def __call__(self, step: int, multiple: int = 1) -> Window:
-        """Empty windows fill the batch up to a `multiple`, for it to be shared among devices."""
-        windows = self._draw(step, self._sampling.labelled, labelled=True)
-        windows += self._draw(step, self._sampling.unlabelled, labelled=False)
-        windows += [Window(*map(np.zeros_like, windows[0]))] * (-len(windows) % multiple)
+    @property
+    def window_shape(self) -> tuple[int, int]:
+        return self._framing.window, len(self._framing.mean)
+
+    def __call__(
+        self, step: int, multiple: int = 1, share: Callable[[Sequence], Sequence] = list
+    ) -> Window:
+        """Empty windows fill the batch up to a `multiple`. Only the `share` of it is read."""
+        draws = self._draw(step, self._sampling.labelled, labelled=True)
+        draws += self._draw(step, self._sampling.unlabelled, labelled=False)
+        rows = share([*draws, *[None] * (-len(draws) % multiple)])
+        windows = [self._window(*draw) if draw else self._empty() for draw in rows]
         return Window(*map(np.stack, zip(*windows, strict=True)))
 
-    def _draw(self, step: int, count: int, labelled: bool) -> list[Window]:
+    def _draw(self, step: int, count: int, labelled: bool) -> list[tuple[Video, int, bool]]:
         size = len(self._actions) + self._background_count if labelled else len(self._everywhere)
         places = (divmod(index, size) for index in range(step * count, (step + 1) * count))
-        return [
-            self._window(*self._epoch(epoch, labelled)[place], labelled) for epoch, place in places
-        ]
+        return [(*self._epoch(epoch, labelled)[place], labelled) for epoch, place in places]
 
     def _shuffle(self, epoch: int, labelled: bool) -> list[tuple[Video, int]]:
         random = np.random.default_rng([self._seed, epoch, labelled])
@@ -112,13 +118,17 @@ class Batches:
     def _window(self, video: Video, start: int, labelled: bool) -> Window:
         start = max(min(start, self._framing.steps(video) - self._framing.window), 0)
         features, length = self._framing.read_window(video, start)
-        segments = np.full((self._slots, 2), NO_SEGMENT, np.float32)
-        annotated = np.zeros(len(features), bool)
+        window = self._empty()._replace(features=features, length=np.asarray(length))
         if labelled:
             nearby = self._segments(video, start)
-            segments[: len(nearby)] = nearby
-            annotated = self._annotated(video, start)
-        return Window(features, np.asarray(length), segments, annotated)
+            window.segments[: len(nearby)] = nearby
+            window.annotated[:] = self._annotated(video, start)
+        return window
+
+    def _empty(self) -> Window:
+        features = np.zeros(self.window_shape, np.float32)
+        segments = np.full((self._slots, 2), NO_SEGMENT, np.float32)
+        return Window(features, np.asarray(0), segments, np.zeros(len(features), bool))
 
     def _segments(self, video: Video, start: int, margin: int = 0) -> Float[np.ndarray, "near 2"]:
         """Those that overlap the window or whose boundary labels reach into it."""

@@ -12,7 +12,7 @@ from sstap_jax.detection import naming
 from sstap_jax.detection.class_scores import read_class_scores
 from sstap_jax.detection.detector import Classifier, Detector
 from sstap_jax.errors import InputError, some
-from sstap_jax.files import read_json, write_json
+from sstap_jax.files import atomic_path, local_copy, read_json, write_json
 
 
 def check(config: ConfigDict, dataset: Dataset) -> None:
@@ -39,7 +39,7 @@ def fit(
     detector: Detector,
     labelled: list[Video],
     unlabelled: list[Video],
-) -> Detector:
+) -> None:
     names = naming.class_names(labelled)
     if names and not config.classes.scores:
         import kgma_jax  # with scikit-learn, which runs without classes need not wait for
@@ -50,10 +50,10 @@ def fit(
             estimator = kgma_jax.KGMA(
                 frames=naming.FRAMES, random_state=config.seed, **config.classes.kgma
             )
-            kgma_jax.save(estimator.fit(clips, targets), workdir / "classifier.npz")
+            with atomic_path(workdir / "classifier.npz") as scratch:
+                kgma_jax.save(estimator.fit(clips, targets), scratch)
         about = {"names": names, "purity": naming.class_purity(labelled), "fitted": fitted}
         write_json(workdir / "classes.json", about)
-    return load(config, workdir, detector)
 
 
 def load(config: ConfigDict, workdir: Path, detector: Detector) -> Detector:
@@ -65,7 +65,10 @@ def load(config: ConfigDict, workdir: Path, detector: Detector) -> Detector:
 
         about = read_json(workdir / "classes.json")
         try:
-            estimator = kgma_jax.load(workdir / "classifier.npz") if about["fitted"] else None
+            estimator = None
+            if about["fitted"]:
+                with local_copy(workdir / "classifier.npz") as path:
+                    estimator = kgma_jax.load(path)
         except ValueError as error:
             raise InputError(str(error)) from error
         names, purity = about["names"], about["purity"]

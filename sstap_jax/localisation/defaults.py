@@ -51,11 +51,14 @@ def default_config() -> ConfigDict:
             "groups": 1,
             "context_bins": 2,
             "map_kernel": 3,
+            "dtype": "float32",
         },
         "train": {
             "steps": 1100,
             "checkpoint_every": 200,
             "log_every": 10,
+            "accumulation": 1,
+            "profile": False,
             "init_from": placeholder(str),
         },
         "batch": {"labelled": 6, "unlabelled": 3, "background_share": 0.1, "jitter": True},
@@ -121,6 +124,7 @@ _RULES = {
     "method": _one_of(*METHODS),
     "protocol": _one_of(*PROTOCOLS),
     "model.name": _one_of("bmn", "gtad", "bmn_start_end"),
+    "model.dtype": _one_of("float32", "bfloat16"),
     "model.map_kernel": _one_of(1, 3),
     **dict.fromkeys(["classes.kgma.lags", "classes.kgma.rank"], _one_of(*range(1, 9))),
     "sstap.clips": _one_of(2, 3),
@@ -146,7 +150,7 @@ _RULES = {
         model.matching_width model.map_width model.bins model.groups model.context_bins
         train.steps train.checkpoint_every train.log_every batch.labelled optimiser.learning_rate
         proposals.sigma detections.sigma classes.top scoring.map_power
-        data.frame_stride""".split(),
+        data.frame_stride train.accumulation""".split(),
         ("above 0", lambda value: 0 < value < math.inf),
     ),
 }

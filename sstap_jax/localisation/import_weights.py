@@ -54,7 +54,8 @@ def import_weights(config: ConfigDict, workdir: Path, file: Path) -> None:
         console.print(f"Imported a BMN for {window} steps of {channels} channels into {workdir}.")
         if dataset is not None:
             proposer = store.load_proposer(config, workdir)
-            detector = classes.fit(config, workdir, proposer, dataset.labelled, dataset.unlabelled)
+            classes.fit(config, workdir, proposer, dataset.labelled, dataset.unlabelled)
+            detector = classes.load(config, workdir, proposer)
             dataset = dataclasses.replace(dataset, scored=list(map(_as_decoded, dataset.scored)))
             run.score(config, workdir, detector, dataset, resumed_from=0)
 

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING
 import jax
 from ml_collections import ConfigDict
 
+from sstap_jax import hosts
+from sstap_jax.cache import cache_folder
 from sstap_jax.console import console, print_scores, progress
 from sstap_jax.data import synthetic
 from sstap_jax.data.batches import Batches, Sampling
@@ -21,8 +23,8 @@ from sstap_jax.data.streams import find_features
 from sstap_jax.data.videos import Framing, Video
 from sstap_jax.detection.detector import Detector
 from sstap_jax.errors import InputError
-from sstap_jax.files import read_json, refuse_overwriting, write_json
-from sstap_jax.localisation import classes, store
+from sstap_jax.files import is_remote, locate, read_json, refuse_overwriting, write_json
+from sstap_jax.localisation import classes, gathering, store
 from sstap_jax.localisation.check import warnings
 from sstap_jax.localisation.defaults import validate
 from sstap_jax.localisation.inputs import read_inputs
@@ -62,8 +64,8 @@ def train_and_evaluate(config: ConfigDict, workdir: Path) -> "TrainState":
     classes.check(config, dataset)
     start = {} if _is_trained(workdir) else read_start(config, framing)
 
-    claim(workdir, config)
-    _record(workdir, dataset, unlabelled, framing)
+    hosts.on_leader(claim, workdir, config)
+    hosts.on_leader(_record, workdir, dataset, unlabelled, framing)
     segments = sum(len(x.annotation.segments) for x in dataset.labelled if x.annotation)
     state, resumed_from = train(
         build_recipe(config, framing.max_duration, segments),
@@ -74,8 +76,8 @@ def train_and_evaluate(config: ConfigDict, workdir: Path) -> "TrainState":
         start,
     )
     proposer = store.load_proposer(config, workdir)
-    detector = classes.fit(config, workdir, proposer, dataset.labelled, unlabelled)
-    score(config, workdir, detector, dataset, resumed_from)
+    hosts.on_leader(classes.fit, config, workdir, proposer, dataset.labelled, unlabelled)
+    score(config, workdir, classes.load(config, workdir, proposer), dataset, resumed_from)
     return state
 
 
@@ -103,19 +105,21 @@ def predict(
     refuse_overwriting(output, kept + sources)
     check_result_suffix(output)
     detector = load(workdir)
-    videos, failed = read_inputs(workdir, detector, features, snippet_seconds, encoder)
-    if not videos:
-        refuse_failures(failed)
-    named = detector.classifier is not None
-    outputs = detector.localise(videos, detector.detections if named else detector.proposals)
-    results = {}
-    with progress("Predicting", len(videos)) as advance:
-        for video, [found] in zip(videos, outputs, strict=True):
-            results[video.name] = detector.classify(video, found) if named else found
-            advance()
-    write_results(output, results, classes.external_data(read_config(workdir)))
-    console.print(f"Wrote {'detections' if named else 'proposals'} to {output}.")
-    report_segments(workdir, output, videos, results)
+    named, results = detector.classifier is not None, {}
+    with hosts.together():
+        own = dict(hosts.own_share(list(features.items())))
+        videos, failed = read_inputs(workdir, detector, own, snippet_seconds, encoder)
+        outputs = detector.localise(videos, detector.detections if named else detector.proposals)
+        with progress("Predicting", len(videos)) as advance:
+            for video, [found] in zip(videos, outputs, strict=True):
+                results[video.name] = detector.classify(video, found) if named else found
+                advance()
+    results, videos = gathering.predictions(results), gathering.videos(videos)
+    failed = gathering.paths(failed)
+    if videos and hosts.is_leader():
+        write_results(output, results, classes.external_data(read_config(workdir)))
+        console.print(f"Wrote {'detections' if named else 'proposals'} to {output}.")
+        report_segments(workdir, output, videos, results)
     refuse_failures(failed)
 
 
@@ -131,11 +135,14 @@ def _files_of(workdir: Path) -> list[Path]:
 
 def _read_data(config: ConfigDict, workdir: Path) -> Dataset:
     if is_synthetic(config.data):
-        claim(workdir, config)
+        hosts.on_leader(claim, workdir, config)
         config = copy.deepcopy(config)
-        paths = synthetic.generate(workdir / "synthetic")
+        # Features are memory-mapped, which takes a local file.
+        folder = cache_folder("synthetic") if is_remote(workdir) else workdir / "synthetic"
+        paths = synthetic.generate(folder)
         config.data.features, config.data.annotations = map(str, paths)
-    dataset = load_dataset(config)
+    with hosts.together():  # one host may lack a file that the others have
+        dataset = load_dataset(config)
     for note in dataset.notes:
         console.print(note)
     return dataset
@@ -172,17 +179,30 @@ def _record(workdir: Path, dataset: Dataset, unlabelled: list[Video], framing: F
 def score(
     config: ConfigDict, workdir: Path, detector: Detector, dataset: Dataset, resumed_from: int
 ) -> None:
-    truth = dataset.truth()
-    outputs = detector.localise(dataset.scored, detector.proposals, detector.detections)
+    truth, own = dataset.truth(), hosts.own_share(dataset.scored)
+    outputs = detector.localise(own, detector.proposals, detector.detections)
     proposals, detections = {}, {}
-    with progress("Predicting", len(dataset.scored)) as advance:
-        for video, (for_recall, for_map) in zip(dataset.scored, outputs, strict=True):
+    with hosts.together(), progress("Predicting", len(own)) as advance:
+        for video, (for_recall, for_map) in zip(own, outputs, strict=True):
             # The same count for every video, or the evaluator would favour the long ones.
             scored = for_recall.select(truth[video.name].covers(for_recall.segments))
             proposals[video.name] = scored.select(slice(detector.proposals.count))
             if detector.classifier is not None:
                 detections[video.name] = detector.classify(video, for_map)
             advance()
+    found = map(gathering.predictions, (proposals, detections))
+    hosts.on_leader(_write_outcome, config, workdir, detector, dataset, resumed_from, *found)
+
+
+def _write_outcome(
+    config: ConfigDict,
+    workdir: Path,
+    detector: Detector,
+    dataset: Dataset,
+    resumed_from: int,
+    proposals: dict[str, Predictions],
+    detections: dict[str, Predictions],
+) -> None:
     external = classes.external_data(config)
     write_results(workdir / "proposals.json", proposals)
     if detections:
@@ -191,7 +211,7 @@ def score(
     evaluation = _evaluate(config, dataset, proposals, detections or None)
     about: dict[str, object] = {"devices": jax.device_count(), "resumed_from": resumed_from}
     if evaluation is None:
-        counts = {"protocol": config.protocol, "videos": len(truth), "instances": 0}
+        counts = {"protocol": config.protocol, "videos": len(dataset.scored), "instances": 0}
         write_json(workdir / "results.json", counts | about)
         console.print("No held-out or test segment is there to score.")
     else:
@@ -216,7 +236,7 @@ def read_findings(workdir: str | PathLike[str]) -> "Findings":
     """A finished SSTAP run's predictions beside the truth. Its data must still be there."""
     from sstap_jax.report.findings import Findings
 
-    config = read_config(workdir := Path(workdir))
+    config = read_config(workdir := locate(workdir))
     if config.task != "localisation" or not (workdir / "results.json").exists():
         raise InputError(f"{workdir} is not an SSTAP run that has been scored. Train there first.")
     dataset, proposals = _read_data(config, workdir), read_results(workdir / "proposals.json")

@@ -1,13 +1,12 @@
 """Starts training from the weights of an earlier run, the one that `train.init_from` names."""
 
-from pathlib import Path
-
 from jaxtyping import PyTree
 from ml_collections import ConfigDict
 
 from sstap_jax.console import console
 from sstap_jax.data.videos import Framing
 from sstap_jax.errors import InputError
+from sstap_jax.files import locate
 from sstap_jax.workdir import read_config
 
 _INPUT_LAYERS = {"bmn": "base_convs_0", "bmn_start_end": "base_convs_0", "gtad": "base_conv"}
@@ -19,22 +18,24 @@ def read_start(config: ConfigDict, framing: Framing) -> dict[str, PyTree]:
         return {}
     from sstap_jax.localisation import store  # with JAX, which `check` otherwise does without
 
-    earlier = read_config(Path(source))
+    earlier = read_config(locate(source))
     if earlier.task != config.task:
         raise InputError(f"train.init_from: {source} is not an SSTAP run. Name one that is.")
-    proposer = store.load_proposer(earlier, Path(source))
+    proposer = store.load_proposer(earlier, locate(source))
     channels = len(proposer.framing.mean)
     same_channels = channels == len(framing.mean)
 
     # The weights suit any window and longest proposal, but only features on the same scale.
     unused = ["context_bins", "map_kernel"] * (earlier.model.name != "gtad")
-    keys = [f"model.{key}" for key in earlier.model if key not in ["max_duration", *unused]]
+    keys = [
+        f"model.{key}" for key in earlier.model if key not in ["max_duration", "dtype", *unused]
+    ]
     keys += ["data.standardise"] * same_channels
     if differing := [f"--config.{x}={earlier[x]}" for x in keys if earlier[x] != config[x]]:
         raise InputError(
             f"train.init_from: {source} was built with other settings. Add {' '.join(differing)}."
         )
-    layers = dict(store.load_weights(Path(source))[0])
+    layers = dict(store.load_weights(locate(source))[0])
     if not same_channels:
         del layers[_INPUT_LAYERS[config.model.name]]
         console.print(f"{source} took {channels} channels, so its first layer starts afresh.")

@@ -12,7 +12,7 @@ import kgma_jax
 from kgma_jax import KGMA
 from sstap_jax.console import console, progress
 from sstap_jax.errors import InputError
-from sstap_jax.files import load_array, refuse_overwriting
+from sstap_jax.files import atomic_path, load_array, local_copy, refuse_overwriting
 from sstap_jax.recognition import comparison, outputs, synthetic
 from sstap_jax.recognition.dataset import ClipSet, Split, hold_out, join
 from sstap_jax.recognition.defaults import build_model, validate
@@ -59,7 +59,8 @@ def train_and_evaluate(config: ConfigDict, workdir: Path) -> KGMA:
         )
         everything = Study(config, given, study.folder)
         final = _fit(clone(model), everything.training_set(0, config.data.labels_per_class, 0))
-    kgma_jax.save(final, workdir / _MODEL)
+    with atomic_path(workdir / _MODEL) as scratch:
+        kgma_jax.save(final, scratch)
     outputs.write_predictions(workdir / "predictions.json", _predictions(final, given[0]))
 
     draws = study.compare() if config.comparison.draws else []
@@ -77,8 +78,8 @@ def train_and_evaluate(config: ConfigDict, workdir: Path) -> KGMA:
 def load(workdir: Path) -> KGMA:
     if not (workdir / _MODEL).exists():
         raise InputError(f"{workdir} has no fitted model. Run the same train command again.")
-    with fitting():
-        return kgma_jax.load(workdir / _MODEL)
+    with fitting(), local_copy(workdir / _MODEL) as path:
+        return kgma_jax.load(path)
 
 
 def predict(workdir: Path, inputs: list[Path], output: Path) -> dict[str, Any]:

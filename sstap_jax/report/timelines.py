@@ -9,6 +9,7 @@ from urllib.parse import quote
 import numpy as np
 
 from sstap_jax.data.videos import Video
+from sstap_jax.files import is_remote
 from sstap_jax.report.analysis import Matching
 from sstap_jax.report.colours import class_colours
 from sstap_jax.segments import Predictions
@@ -83,8 +84,8 @@ def _link(video: Video, folder: Path) -> str | None:
     # Unlike Path.is_file, this takes a folder that may not be entered for a missing file.
     if (path := next(filter(os.path.isfile, places), None)) is None:
         return None
-    path, folder = path.resolve(), folder.resolve()
-    if path.anchor != folder.anchor:
+    path = path.resolve()
+    if is_remote(folder) or path.anchor != (folder := folder.resolve()).anchor:
         return path.as_uri()
     # Relative, so that a project's folder can be moved or served as a whole.
     return quote(os.fsencode(Path(os.path.relpath(path, folder)).as_posix()))

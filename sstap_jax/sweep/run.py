@@ -14,7 +14,7 @@ from sstap_jax.localisation.defaults import validate
 from sstap_jax.runs import train_and_evaluate
 from sstap_jax.sweep import summary
 from sstap_jax.sweep.grid import Grid, Run, expand
-from sstap_jax.workdir import BusyError, claim
+from sstap_jax.workdir import BusyError, check_config
 
 
 def sweep(config: ConfigDict, grid: Grid, workdir: Path) -> None:
@@ -24,7 +24,7 @@ def sweep(config: ConfigDict, grid: Grid, workdir: Path) -> None:
         if config.task == "localisation":
             validate(run.config)
         if (workdir / run.name / "config.json").exists():
-            claim(workdir / run.name, run.config)
+            check_config(workdir / run.name, run.config)
 
     failures: dict[str, str] = {}
     # Seed by seed, with the table kept up to date, so that half a sweep is already a comparison.

@@ -1,25 +1,29 @@
 """Runs the train step, and keeps the log and the checkpoints."""
 
 import contextlib
-import json
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 import jax
 import numpy as np
-from jax.sharding import NamedSharding, PartitionSpec
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import PyTree
 from ml_collections import ConfigDict
 
-from sstap_jax.chunks import BY_WINDOW, device_mesh
+from sstap_jax import hosts
+from sstap_jax.chunks import device_mesh, share_out
 from sstap_jax.console import console, progress
 from sstap_jax.data.batches import Batches
 from sstap_jax.errors import InputError
-from sstap_jax.files import atomic_path
+from sstap_jax.training import termination
 from sstap_jax.training.checkpoints import Checkpoints
+from sstap_jax.training.history import History
 from sstap_jax.training.step import Recipe, TrainState, init_state, train_step
+from sstap_jax.workdir import check_owner
+
+_PROFILED = range(3, 8)  # steps since the start, past those that compile
 
 
 def train(
@@ -32,87 +36,85 @@ def train(
 ) -> tuple[TrainState, int]:
     """Trains from the last checkpoint. Returns the final state and the step it resumed from.
 
-    `on_checkpoint` is called with each state that was saved or restored. A new run takes the
-    backbone's `layers` in place of random ones.
+    The leader calls `on_checkpoint` with each state that was saved or restored. A new run takes the
+    backbone's `layers` in place of random ones. After SIGTERM it saves, and raises SystemExit.
     """
-    mesh, steps = device_mesh(), config.train.steps
-    with jax.set_mesh(mesh), contextlib.closing(Checkpoints(workdir)) as checkpoints:
-        first = checkpoints.latest_step
-        if first < steps:
+    mesh, settings = device_mesh(jax.devices()), config.train
+    with contextlib.ExitStack() as stack:
+        checkpoints = stack.enter_context(contextlib.closing(Checkpoints(workdir)))
+        must_stop = stack.enter_context(termination.deferred())
+        state = _starting_state(recipe, batches, config.seed, checkpoints, mesh, layers or {})
+        first = int(state.step)
+        history = History(workdir, first)
+
+        def publish() -> None:
+            history.save()
+            if int(state.step):
+                on_checkpoint(state)
+
+        hosts.on_leader(publish)
+        if first < settings.steps:
             action = f"Resuming at step {first}" if first else "Training"
             console.print(f"{action}. The first step takes longer, while it compiles.")
-        state = _starting_state(recipe, batches, config.seed, checkpoints, mesh)
-        if first:
-            on_checkpoint(state)
-        elif layers:
-            state = _with_layers(state, layers)
-        log = _open_log(workdir / "metrics.jsonl", first)
-        with progress("Training", steps, first) as advance:
-            for start, stop in _stretches(first, steps, config.train):
-                began, losses = time.monotonic(), []
-                for step in range(start, stop):
-                    batch = jax.device_put(batches(step, mesh.size), NamedSharding(mesh, BY_WINDOW))
-                    state, step_losses = train_step(recipe, state, batch)
-                    # Waiting for the step before lets the next batch be read during this one.
-                    jax.block_until_ready(losses[-1:])
-                    losses.append(step_losses)
-                    advance()
+        advance = stack.enter_context(progress("Training", settings.steps, first))
+        profiler = stack.enter_context(contextlib.ExitStack())
+        began = time.monotonic()
+        losses: list[PyTree] = []
+        for step in range(first + 1, settings.steps + 1):
+            if settings.profile and step - first == _PROFILED.start:
+                profiler.enter_context(jax.profiler.trace(str(workdir / "profile")))
+            elif step - first == _PROFILED.stop:
+                profiler.close()
+            batch = batches(step - 1, mesh.size * recipe.accumulation, hosts.own_share)
+            with jax.set_mesh(mesh):
+                state, step_losses = train_step(recipe, state, share_out(batch, mesh))
+            # Waiting for the step before lets the next batch be read during this one.
+            jax.block_until_ready(losses[-1:])
+            losses.append(step_losses)
+            advance()
+
+            stops = must_stop(step)
+            saves = stops or step == settings.steps or step % settings.checkpoint_every == 0
+            if saves or step % settings.log_every == 0:
                 means = jax.tree.map(lambda *x: float(np.mean(x)), *jax.device_get(losses))
-                saves = stop == steps or stop % config.train.checkpoint_every == 0
                 if not math.isfinite(means["loss"]) or (saves and not _is_finite(state)):
-                    raise _diverged(stop, checkpoints.latest_step)
-                seconds = (time.monotonic() - began) / (stop - start)
-                with log.open("a") as lines:
-                    print(json.dumps({"step": stop, **means, "step_seconds": seconds}), file=lines)
+                    raise _diverged(step, checkpoints.latest_step)
+                seconds = (time.monotonic() - began) / len(losses)
+                hosts.on_leader(history.add, {"step": step, **means, "step_seconds": seconds})
                 advance(0, f"loss {means['loss']:.3f}")
                 if saves:
+                    hosts.on_leader(check_owner, workdir)
                     checkpoints.save(state)
-                    on_checkpoint(state)
+                    hosts.on_leader(publish)
+                began, losses = time.monotonic(), []
+            if stops:
+                console.print(f"Terminated. Saved step {step}; the same command goes on from it.")
+                raise SystemExit(termination.EXIT_STATUS)
     return state, first
 
 
 def _starting_state(
-    recipe: Recipe, batches: Batches, seed: int, checkpoints: Checkpoints, mesh: jax.sharding.Mesh
+    recipe: Recipe,
+    batches: Batches,
+    seed: int,
+    checkpoints: Checkpoints,
+    mesh: Mesh,
+    layers: dict[str, PyTree],
 ) -> TrainState:
-    arguments = recipe, jax.random.PRNGKey(seed), *batches(0).features.shape[1:]
+    arguments = recipe, jax.random.PRNGKey(seed), *batches.window_shape
     everywhere = NamedSharding(mesh, PartitionSpec())
-    if not checkpoints.latest_step:
-        return jax.device_put(init_state(*arguments), everywhere)
-    return checkpoints.restore(
-        jax.tree.map(
-            lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype, sharding=everywhere),
-            init_state.eval_shape(*arguments),
+    if checkpoints.latest_step:
+        return checkpoints.restore(
+            jax.tree.map(
+                lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype, sharding=everywhere),
+                init_state.eval_shape(*arguments),
+            )
         )
-    )
-
-
-def _with_layers(state: TrainState, layers: dict[str, PyTree]) -> TrainState:
-    def replaced(backbone: PyTree) -> PyTree:
-        # Copied for each, because the step cannot donate a buffer that both share.
-        return backbone | jax.device_put(jax.tree.map(np.copy, layers), state.step.sharding)
-
-    student = state.student | {"backbone": replaced(state.student["backbone"])}
-    return state._replace(student=student, teacher=replaced(state.teacher))
-
-
-def _stretches(first: int, steps: int, train: ConfigDict) -> Iterator[tuple[int, int]]:
-    """Runs of steps that end in a line of the log, and perhaps a checkpoint."""
-    while first < steps:
-        ends = (
-            first + every - first % every for every in (train.log_every, train.checkpoint_every)
-        )
-        stop = min(steps, *ends)
-        yield first, stop
-        first = stop
-
-
-def _open_log(path: Path, step: int) -> Path:
-    """Drops the lines past the checkpoint at `step`, which are about to be written again."""
-    lines = path.read_text().splitlines(keepends=True) if path.exists() else []
-    kept = [line for line in lines if line.endswith("\n") and json.loads(line)["step"] <= step]
-    with atomic_path(path) as scratch:
-        scratch.write_text("".join(kept))
-    return path
+    state = init_state(*arguments)
+    student = state.student | {"backbone": state.student["backbone"] | layers}
+    state = state._replace(student=student, teacher=state.teacher | layers)
+    # Copied, because the step cannot donate a buffer that student and teacher share.
+    return jax.device_put(jax.tree.map(np.array, state), everywhere)
 
 
 def _is_finite(state: TrainState) -> bool:

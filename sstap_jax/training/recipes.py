@@ -14,9 +14,8 @@ from sstap_jax.training.views import Perturbation
 
 def build_recipe(config: ConfigDict, max_duration: int, labelled_segments: int = 0) -> Recipe:
     optimiser = Optimiser(config.train.steps, **config.optimiser)
-    return Recipe(
-        build_model(config.model, max_duration), build_method(config, labelled_segments), optimiser
-    )
+    model, method = build_model(config.model, max_duration), build_method(config, labelled_segments)
+    return Recipe(model, method, optimiser, config.train.accumulation)
 
 
 def build_method(config: ConfigDict, labelled_segments: int = 0) -> Method:

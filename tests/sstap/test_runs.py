@@ -8,7 +8,6 @@ import pytest
 import sstap_jax
 from sstap_jax import InputError
 from sstap_jax.cli import main
-from sstap_jax.data.batches import Batches
 from sstap_jax.workdir import locked
 
 
@@ -24,16 +23,6 @@ def fails(*words):
     with pytest.raises(SystemExit) as stopped:
         main([str(word) for word in words])
     return str(stopped.value.code)
-
-
-def at_step(monkeypatch, wanted, change):
-    draw = Batches.__call__
-
-    def changed(self, step, multiple=1):
-        batch = draw(self, step, multiple)
-        return change(batch) if step == wanted else batch
-
-    monkeypatch.setattr(Batches, "__call__", changed)
 
 
 @pytest.fixture(scope="module")
@@ -74,32 +63,6 @@ def test_predict_load_and_evaluate_agree_with_the_run(trained, tmp_path, capsys)
     annotations = f"--annotations={recordings.folder}/annotations.json"
     main(["evaluate", annotations, f"--results={tmp_path}/out.json", "--subset=testing", "--json"])
     assert json.loads(capsys.readouterr().out).items() <= read(workdir / "results.json").items()
-
-
-def test_an_interrupted_run_resumes_to_the_same_proposals(trained, tmp_path, monkeypatch, capsys):
-    recordings, workdir = trained
-
-    def interrupt(_):
-        raise KeyboardInterrupt
-
-    with monkeypatch.context() as patch:
-        at_step(patch, 65, interrupt)
-        assert fails(*recordings.flags(), f"--workdir={tmp_path}") == "130"
-    assert "while it compiles" in capsys.readouterr().err
-    state = sstap_jax.train_and_evaluate(recordings.config(), tmp_path)
-    assert (state.step, read(tmp_path / "results.json")["resumed_from"]) == (120, 40)
-    assert read(tmp_path / "proposals.json") == read(workdir / "proposals.json")
-    assert len((tmp_path / "metrics.jsonl").read_text().splitlines()) == 12
-
-
-def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_checkpoint(
-    trained, tmp_path, monkeypatch
-):
-    recordings, _ = trained
-    at_step(monkeypatch, 79, lambda batch: batch._replace(features=batch.features * np.nan))
-    assert "step 40 is kept" in fails(*recordings.flags(), f"--workdir={tmp_path}")
-    assert [path.name for path in (tmp_path / "checkpoints").glob("[0-9]*")] == ["40"]
-    assert np.isfinite(sstap_jax.load(tmp_path).propose(np.zeros((9, 7)))).all()
 
 
 def test_a_workdir_is_refused_to_another_config_and_another_process(trained):
@@ -152,6 +115,7 @@ def test_hidden_annotations_and_test_videos_change_no_weight(recordings, tmp_pat
         (["--config=demo", "--config.method=best"], "one of supervised"),
         (["--config=demo", "--config.data.label_fraction", "10"], "at most 1"),
         (["--config=demo", "--config.seed"], "needs a value"),
+        (["--config=demo", "--hosts=2", "--host=2"], "Give all of --coordinator"),
         (["predict", "--output=out.json", "x.npy"], "not a run"),
     ],
 )

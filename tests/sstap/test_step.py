@@ -2,9 +2,11 @@ import dataclasses
 
 import jax
 import numpy as np
+import optax
 import pytest
+from jax.flatten_util import ravel_pytree
 
-from sstap_jax import Scores, chunks, init_state, load_config, train_step
+from sstap_jax import NmsSettings, Scores, chunks, init_state, load_config, soft_nms, train_step
 from sstap_jax.data.batches import NO_SEGMENT, Window
 from sstap_jax.training import terms
 from sstap_jax.training.losses import label_maps
@@ -85,14 +87,54 @@ def test_pseudo_labels_are_the_teachers_confident_segments_where_nothing_is_anno
     assert not targets.labels.regression[1].any() and not targets.weights.start[2].any()
 
 
-def test_a_whole_batch_at_once_gives_the_same_step_as_a_window_at_a_time(monkeypatch):
+@pytest.fixture
+def as_accelerator(monkeypatch):
+    """Takes the paths of GPUs and TPUs. Another name makes another recipe, which is traced anew."""
+
+    def switch(recipe):
+        monkeypatch.setattr(chunks, "on_cpu", lambda: False)
+        return dataclasses.replace(recipe, model=recipe.model.clone(name="accelerated"))
+
+    return switch
+
+
+def test_an_accelerators_accumulated_step_is_the_cpus(as_accelerator):
     recipe = recipe_for({"method": "mean_teacher", "model.groups": 4})
-    on_cpu = train_step(recipe, init_state(recipe, KEY, 16, 6), awkward_batch(6))
-    monkeypatch.setattr(chunks, "_on_cpu", lambda: False)
-    # Another name makes it another recipe, which is traced anew.
-    renamed = dataclasses.replace(recipe, model=recipe.model.clone(name="whole"))
-    whole = train_step(renamed, init_state(recipe, KEY, 16, 6), awkward_batch(6))
+    states = [init_state(recipe, KEY, 16, 6) for _ in range(2)]
+    on_cpu = train_step(recipe, states[0], awkward_batch(6))
+    halves = dataclasses.replace(as_accelerator(recipe), accumulation=2)
+    accumulated = train_step(halves, states[1], awkward_batch(6))
     for ours, theirs in zip(
-        *(jax.tree.leaves((x.optimiser, y)) for x, y in (on_cpu, whole)), strict=True
+        *(jax.tree.leaves((x.optimiser, y)) for x, y in (on_cpu, accumulated)), strict=True
     ):
         np.testing.assert_allclose(ours, theirs, atol=1e-6)
+
+
+def test_bfloat16_keeps_float32_weights_and_about_the_same_gradient():
+    recipe = recipe_for({"method": "supervised", "model.groups": 4})
+    coarse = dataclasses.replace(recipe, model=recipe.model.clone(dtype="bfloat16"))
+    moments = []
+    for one in (recipe, coarse):
+        state, _ = train_step(one, init_state(recipe, KEY, 16, 2048), awkward_batch(2048))
+        assert {leaf.dtype.name for leaf in jax.tree.leaves(state.student)} == {"float32"}
+        moments.append(ravel_pytree(optax.tree.get(state.optimiser, "mu"))[0])
+    assert 1e-4 < np.linalg.norm(moments[1] - moments[0]) / np.linalg.norm(moments[0]) < 0.1
+
+
+@pytest.mark.parametrize(("backbone", "dtype"), [("bmn", "float32"), ("gtad", "bfloat16")])
+def test_the_step_lowers_for_tpu_and_cuda(backbone, dtype, as_accelerator):
+    recipe = as_accelerator(recipe_for({"model.name": backbone, "model.dtype": dtype}))
+    state = init_state.eval_shape(recipe, KEY, 16, 6)
+    exported = jax.export.export(train_step, platforms=["tpu", "cuda"])(
+        recipe, state, awkward_batch(6)
+    )
+    text = exported.mlir_module()
+    assert exported.platforms == ("tpu", "cuda") and "stablehlo.convolution" in text
+    assert ("xbf16>" in text) == (dtype == "bfloat16")
+
+
+def test_the_decoder_lowers_for_tpu_and_cuda():
+    decode = jax.jit(jax.vmap(lambda *x: soft_nms(*x, NmsSettings(voting=0.9))))
+    candidates = np.zeros((2, 500, 2), np.float32), np.zeros((2, 500), np.float32)
+    exported = jax.export.export(decode, platforms=["tpu", "cuda"])(*candidates)
+    assert [x.shape for x in exported.out_avals] == [(2, 100, 2), (2, 100)]
