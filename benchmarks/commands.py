@@ -1,25 +1,33 @@
-"""What a user waits for on the command line, as whole processes, on generated data.
-
-python -m benchmarks.commands
-"""
+"""What a user waits for on the command line and in Python, on generated data."""
 
 import json
 import tempfile
+import time
+from collections.abc import Iterator
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
-from benchmarks.measure import whole_process
+import sstap_jax
+from benchmarks.measure import Row, Usage, fastest, whole_process
+from sstap_jax.data.batches import Batches
+from sstap_jax.localisation.evaluation import evaluate_files
 
 
-def write_detections(folder: Path, videos: int) -> None:
+def sstap(folder: Path, *words: object) -> Usage:
+    """With `folder`'s own cache of compilations, so that the first call is cold."""
+    return whole_process("-m", "sstap_jax", *words, JAX_COMPILATION_CACHE_DIR=f"{folder}/compiled")
+
+
+def write_detections(folder: Path, videos: int) -> tuple[Path, Path]:
     """1,000 detections and 16 instances a video. Half of the detections are near an instance."""
-    random = np.random.default_rng(0)
+    random, span = np.random.default_rng(0), np.array([0, 5])
     database, results = {}, {}
     for video in range(videos):
-        truth = random.uniform(0, 200, (16, 1)) + np.array([0, 5])
+        truth = random.uniform(0, 200, (16, 1)) + span
         near = truth[random.integers(16, size=500)] + random.normal(size=(500, 2))
-        found = np.concatenate([near, random.uniform(0, 200, (500, 1)) + np.array([0, 5])])
+        found = np.concatenate([near, random.uniform(0, 200, (500, 1)) + span])
         label = f"class {video % 20}"
         annotations = [{"segment": segment, "label": label} for segment in truth.tolist()]
         database[video] = {"subset": "test", "annotations": annotations}
@@ -29,31 +37,49 @@ def write_detections(folder: Path, videos: int) -> None:
         ]
     (folder / "truth.json").write_text(json.dumps({"database": database}))
     (folder / "results.json").write_text(json.dumps({"results": results}))
+    return folder / "truth.json", folder / "results.json"
 
 
-def main(folder: Path) -> None:
-    def timed(title: str, *words: object) -> None:
-        cache = str(folder / "compiled")
-        seconds, peak = whole_process("launch/main.py", *words, JAX_COMPILATION_CACHE_DIR=cache)
-        print(f"{title}: {seconds:.2f} s, {peak:.2f} GB", flush=True)
-
-    timed("--help", "--help")
-    for videos in (200, 2000):
-        write_detections(folder, videos)
-        files = f"--annotations={folder}/truth.json", f"--results={folder}/results.json"
-        timed(f"evaluate, {1000 * videos:,} detections", "evaluate", *files, "--subset=test")
-    for state in ("cold", "warm"):
-        timed(f"demo, {state}", "--config=demo", f"--workdir={folder}/{state}")
-    video = folder / "warm/synthetic/features/testing_00.npy"
-    timed(
-        "predict, one video",
-        "predict",
-        f"--workdir={folder}/warm",
-        f"--output={folder}/o.json",
-        video,
-    )
-
-
-if __name__ == "__main__":
+def evaluate() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch))
+        for videos in (200, 2000):
+            truth, results = write_detections(folder := Path(scratch), videos)
+            usage = sstap(folder, "evaluate", f"--annotations={truth}", f"--results={results}")
+            yield usage.row(f"`sstap evaluate`, {1000 * videos:,} detections")
+        files = write_detections(folder, 200)
+        yield Row("The same in Python, 200,000", fastest(lambda: evaluate_files(*files, None)))
+
+
+def start_up() -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        yield sstap(folder, "--help").row("`sstap --help`")
+        for state in ("cold", "warm"):
+            usage = sstap(folder, "--config=demo", f"--workdir={folder}/{state}")
+            yield usage.row(f"`sstap --config=demo`, {state} cache")
+        videos = sorted((folder / "warm/synthetic/features").glob("*.npy"))
+        for count in (1, 10):
+            words = f"--workdir={folder}/warm", f"--output={folder}/{count}.json", *videos[:count]
+            yield sstap(folder, "predict", *words).row(f"`sstap predict`, {count} of its videos")
+        detector, features = sstap_jax.load(folder / "warm"), np.load(videos[0])
+        yield Row("`detector.detect` on one of them", fastest(lambda: detector.detect(features)))
+
+
+def input_pipeline() -> Iterator[Row]:
+    """Reading overlaps the step before, so its share is the most that a device could idle."""
+    draw, taken = Batches.__call__, []
+
+    def timed(*arguments: object) -> object:
+        began = time.thread_time()  # on a CPU, the step's threads would stretch the wall time
+        batch = draw(*arguments)
+        taken.append(time.thread_time() - began)
+        return batch
+
+    changes = {"data.name": "synthetic", "data.window": 96, "model.max_duration": 40}
+    config = sstap_jax.load_config("custom", changes | {"train.steps": 60})
+    with tempfile.TemporaryDirectory() as scratch, mock.patch.object(Batches, "__call__", timed):
+        with mock.patch("sstap_jax.localisation.run.score"):
+            sstap_jax.train_and_evaluate(config, scratch)
+        last = (Path(scratch) / "metrics.jsonl").read_text().splitlines()[-1]
+    reading, step = np.mean(taken), json.loads(last)["step_seconds"]
+    yield Row(f"Reading a `custom` batch: {reading / step:.1%} of a step of {step:.3f} s", reading)

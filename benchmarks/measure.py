@@ -4,31 +4,59 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from typing import NamedTuple
 
 import jax
 
-
-def fastest(functions: Sequence[Callable[[], object]], rounds: int = 3) -> list[float]:
-    """Each function's best time in seconds, after a first call that compiles.
-
-    They take turns, so that a busy moment on the machine does not favour one.
-    """
-    times: list[list[float]] = [[] for _ in functions]
-    for _ in range(rounds + 1):
-        for function, taken in zip(functions, times, strict=True):
-            began = time.perf_counter()
-            jax.block_until_ready(function())
-            taken.append(time.perf_counter() - began)
-    return [min(taken[1:]) for taken in times]
+HEADER = "| What | Ours | Peer | Ratio | Peak memory |\n|---|---|---|---|---|"
+_ROUNDS, _ENOUGH_SECONDS = 5, 5
+# Linux counts a parent's memory in its child's peak, so a small process stands between them.
+_MEASURED = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
-def whole_process(*arguments: object, **environment: str) -> tuple[float, float]:
-    """The seconds and peak resident gigabytes of `python ARGUMENTS`."""
+class Row(NamedTuple):
+    what: str
+    seconds: float
+    peer_seconds: float | None = None
+    gigabytes: float | None = None
+    peer_gigabytes: float | None = None
+
+    def __str__(self) -> str:
+        peer = " | "
+        if self.peer_seconds:
+            peer = f"{self.peer_seconds:.3g} s | {self.peer_seconds / self.seconds:.1f}x"
+        sizes = " against ".join(f"{size:.2f} GB" for size in self[3:] if size)
+        return f"| {self.what} | {self.seconds:.3g} s | {peer} | {sizes} |"
+
+
+class Usage(NamedTuple):
+    seconds: float
+    gigabytes: float
+
+    def row(self, what: str) -> Row:
+        return Row(what, self.seconds, gigabytes=self.gigabytes)
+
+
+def fastest(function: Callable[[], object]) -> float:
+    """The best of up to five calls, in seconds. After five seconds in all, two are enough."""
+    times: list[float] = []
+    while len(times) < 2 or (len(times) < _ROUNDS and sum(times[1:]) < _ENOUGH_SECONDS):
+        began = time.perf_counter()
+        jax.block_until_ready(function())
+        times.append(time.perf_counter() - began)
+    return min(times)
+
+
+def whole_process(*arguments: object, **environment: str) -> Usage:
+    """Of `python ARGUMENTS`. The memory is the host's."""
     began = time.perf_counter()
-    command = [sys.executable, *map(str, arguments)]
-    child = subprocess.Popen(command, stdout=subprocess.DEVNULL, env=os.environ | environment)
-    _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), command)
-    return time.perf_counter() - began, usage.ru_maxrss / 2**20
+    command = [sys.executable, "-c", _MEASURED, sys.executable, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
+    if done.returncode:
+        raise RuntimeError(done.stderr)
+    return Usage(time.perf_counter() - began, int(done.stdout) * 1024 / 1e9)
