@@ -60,8 +60,10 @@ def best_threshold(matchings: Collection[Matching]) -> float | None:
     order = best_first(scores[scored])
     ranked, right = scores[scored][order], hits[scored][order].cumsum()
     f1 = 2 * right / (np.arange(1, len(right) + 1) + len(found_at))
-    # No threshold separates equal scores.
-    return float(ranked[np.where(np.append(np.diff(ranked) < 0, True), f1, 0).argmax()])
+    below = np.append(ranked[1:], 0)
+    last = np.where(below < ranked, f1, 0).argmax()  # no threshold separates equal scores
+    # In the middle of the gap, or a new video's right detections could fall just short of it.
+    return float(ranked[last] + below[last]) / 2
 
 
 def length_recall(

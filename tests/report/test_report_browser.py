@@ -39,7 +39,7 @@ def page(browser, tmp_path):
 
 @pytest.fixture
 def recordings():
-    """At the best threshold, 0.5, `good` has two right segments and MARKUP a right and a wrong."""
+    """At the best threshold, 0.35, `good` has two right segments and MARKUP a right and a wrong."""
 
     def named(*names):
         return np.array(names, object)
@@ -62,7 +62,7 @@ def test_the_threshold_and_filters_choose_what_is_shown(page, recordings, tmp_pa
     write_timelines(tmp_path / "report.html", *recordings)
     page.goto((tmp_path / "report.html").as_uri())
     assert names(page) == [MARKUP, "good"]
-    assert page.inner_text("#threshold-value") == "0.5000"
+    assert page.inner_text("#threshold-value") == "0.3500"
     assert page.inner_text("#totals") == "3 right, 1 wrong, 1 missed. Precision 75.0%, recall 75.0%"
     for level, counts in (("0", [5, 2, 1]), ("8500", [1, 0, 3]), ("8000", [2, 0, 2])):
         page.fill("#threshold", level)

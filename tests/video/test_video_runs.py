@@ -90,6 +90,8 @@ def test_events_are_found_in_a_new_video_at_the_right_seconds(project):
     np.testing.assert_allclose([x["segment"] for x in best], [x[:2] for x in NEW], atol=0.5)
     assert [one["label"] for one in best] == ["green", "red"]
     assert max(one["segment"][1] for one in found) <= 24.5
+    threshold = json.loads(Path("run/threshold.json").read_text())["score"]
+    assert found[1]["score"] > threshold > found[2]["score"]
     assert links("found.report.html") == ['"new%20%231.mkv"']
     assert links("run/report.html") == ['"../videos/test.mp4"']
 
