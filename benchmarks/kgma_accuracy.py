@@ -112,9 +112,9 @@ def under_imbalance(study: Study) -> pd.DataFrame:
 
 
 def solver_agreement(study: Study) -> pd.DataFrame:
-    """The worst case over the first two draws, against the closed form in float64."""
-    testing, rows = study.splits[0].testing, []
-    for labels, index in itertools.product(study.config.comparison.labels_per_class, range(2)):
+    """The worst case over the draws, against the closed form in float64."""
+    testing, settings, rows = study.splits[0].testing, study.config.comparison, []
+    for labels, index in itertools.product(settings.labels_per_class, range(settings.draws)):
         drawn = study.training_set(0, labels, index)
         data = drawn.clips, drawn.labels
         iterative = KGMA().fit(*data).predict(testing.clips)
