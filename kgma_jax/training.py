@@ -25,6 +25,7 @@ _PSEUDO_LABEL_WEIGHT = 1.0
 _EDGE_WEIGHT = 0.15
 _LARGEST_AUTOMATIC_BETA = 0.1
 _BETA_MARGIN = 0.98  # any nearer to singular, and float32 cannot find the minimum
+_SMALL = 2048  # clips
 
 
 class Settings(NamedTuple):
@@ -111,7 +112,11 @@ def fit(embedding: Embedding, labels: Int[np.ndarray, " n"], settings: Settings)
     solutions = []
 
     def solve(problem: Problem, start: Variables) -> Variables:
-        solution = _solve(settings.solver, problem, start, settings.tol, settings.max_iter)
+        small = len(problem.weights) <= _SMALL
+        solver = (
+            functools.partial(_solve_small, settings.solver) if small else SOLVERS[settings.solver]
+        )
+        solution = solver(problem, start, settings.tol, settings.max_iter)
         if (status := Status(int(solution.status))) != Status.CONVERGED:
             raise _failure(status, settings)
         solutions.append(solution)
@@ -131,13 +136,13 @@ def fit(embedding: Embedding, labels: Int[np.ndarray, " n"], settings: Settings)
     )
 
 
-# A small fit is mostly compilation. This level halves the solver's, and it runs no slower.
+# A small fit is mostly compilation. This level halves the solver's.
 @functools.partial(
     jax.jit,
     static_argnames=("solver", "max_iter"),
     compiler_options={"xla_backend_optimization_level": 1},
 )
-def _solve(
+def _solve_small(
     solver: str, problem: Problem, start: Variables, tol: float | None, max_iter: int
 ) -> Solution:
     return SOLVERS[solver](problem, start, tol, max_iter)

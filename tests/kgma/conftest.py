@@ -4,6 +4,15 @@ import pytest
 
 
 @pytest.fixture
+def quick_compilation():
+    """For tests that compile many shapes and run each once."""
+    before = jax.config.read("jax_disable_most_optimizations")
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", before)
+
+
+@pytest.fixture
 def float64():
     with jax.enable_x64():
         yield

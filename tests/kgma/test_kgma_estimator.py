@@ -26,7 +26,7 @@ def sweeps(clips=45, seed=0):
     return list(map(clip, truth)), truth
 
 
-def test_passes_scikit_learns_checks():
+def test_passes_scikit_learns_checks(quick_compilation):
     reserved = {"check_classifiers_classes": "it uses -1 as a class"}
     results = check_estimator(KGMA(), expected_failed_checks=reserved, on_skip=None)
     assert sum(result["status"] == "passed" for result in results) > 45
