@@ -18,6 +18,11 @@ from sstap_jax.recognition import comparison
 from sstap_jax.recognition.dataset import ClipSet
 
 FORMAT_VERSION = 1
+_CAPTIONS = {
+    "convergence": "How far each solver is from the lowest objective that any of them reached.",
+    "beta": "Accuracy on held-out training clips along beta, through the grid's best cell.",
+    "confusion": "What the scored clips of each class were taken for.",
+}
 
 
 class Outcome(NamedTuple):
@@ -87,15 +92,16 @@ def _results(outcome: Outcome) -> dict[str, Any]:
 def _write_report(workdir: Path, title: str, outcome: Outcome, results: Mapping[str, Any]) -> None:
     # Prediction starts sooner without matplotlib.
     from sstap_jax.recognition import figures, report
+    from sstap_jax.report.page import Page, write_page
 
     model, training = outcome.model, outcome.training
     facts = {
-        "Accuracy (%)": "no labelled clip to score on",
+        "Accuracy (%)": "not scored",
         f"Scored clips ({outcome.protocol})": results["videos"],
         "Training clips": len(training),
         "Labelled training clips": training.labelled.sum(),
-        "eta, beta, mu": f"{model.eta_:.3g}, {model.beta_:.3g}, {model.mu:.3g}",
     }
+    about = [f"eta {model.eta_:.3g}, beta {model.beta_:.3g}, mu {model.mu:.3g}."]
     tables, plots = {}, {"convergence": figures.convergence(outcome.traces)}
     if outcome.draws:
         tables["Accuracy, mean +/- deviation over draws"] = comparison.table(outcome.draws)
@@ -109,8 +115,13 @@ def _write_report(workdir: Path, title: str, outcome: Outcome, results: Mapping[
             report.class_table(counts),
             figures.confusion(counts),
         )
-    images = [workdir / f"{name}.png" for name in plots]
-    for figure, path in zip(plots.values(), images, strict=True):
-        figures.save(figure, path)
-    summary = pd.Series(facts, name="Value").to_frame()
-    report.write_report(workdir / "report.html", title, {"This fit": summary} | tables, images)
+    for name, figure in plots.items():
+        figures.save(figure, workdir / f"{name}.png")
+    page = Page(
+        title,
+        about,
+        headline={name: str(value) for name, value in facts.items()},
+        tables={heading: report.rows(table) for heading, table in tables.items()},
+        figures={_CAPTIONS[name]: figure for name, figure in plots.items()},
+    )
+    write_page(workdir / "report.html", page)
