@@ -39,12 +39,15 @@ class Sampling(NamedTuple):
         unlabelled: Windows from all training videos, whatever they hold, without annotations.
         background_share: At most this share of the labelled windows holds no action.
         jitter: Whether a window is moved at random by up to half the stride.
+        unknown_only: The unlabelled windows are those with steps that nobody annotated, and keep
+            the annotations that they have.
     """
 
     labelled: int
     unlabelled: int
     background_share: float = 0.0
     jitter: bool = False
+    unknown_only: bool = False
 
 
 class Batches:
@@ -63,7 +66,10 @@ class Batches:
             (video, start)
             for video in (labelled + unlabelled if sampling.unlabelled else [])
             for start in framing.window_starts(video)
+            if not (sampling.unknown_only and self._is_known(video, start))
         ]
+        if not self._everywhere:
+            self._sampling = sampling._replace(unlabelled=0)
         self._actions, self._background = [], []
         most = 0
         for video in labelled:
@@ -85,6 +91,10 @@ class Batches:
         allowed = round(len(self._actions) * share / (1 - share))
         self._background_count = min(len(self._background), allowed)
         self._epoch = functools.lru_cache(maxsize=4)(self._shuffle)
+
+    @property
+    def has_unlabelled(self) -> bool:
+        return self._sampling.unlabelled > 0
 
     @property
     def window_shape(self) -> tuple[int, int]:
@@ -119,7 +129,7 @@ class Batches:
         start = max(min(start, self._framing.steps(video) - self._framing.window), 0)
         features, length = self._framing.read_window(video, start)
         window = self._empty()._replace(features=features, length=np.asarray(length))
-        if labelled:
+        if labelled or (self._sampling.unknown_only and video.annotation is not None):
             nearby = self._segments(video, start)
             window.segments[: len(nearby)] = nearby
             window.annotated[:] = self._annotated(video, start)
@@ -136,6 +146,10 @@ class Batches:
         segments = video.annotation.segments / self._framing.step_seconds(video) - start
         reach = margin + 2
         return segments[(segments[:, 1] > -reach) & (segments[:, 0] < self._framing.window + reach)]
+
+    def _is_known(self, video: Video, start: int) -> bool:
+        length = min(self._framing.window, self._framing.steps(video) - start)
+        return video.annotation is not None and bool(self._annotated(video, start)[:length].all())
 
     def _annotated(self, video: Video, start: int) -> Bool[np.ndarray, " time"]:
         assert video.annotation is not None

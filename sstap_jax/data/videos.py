@@ -39,6 +39,15 @@ class Video:
         # Not kept open: a process may hold far fewer maps than a data set has videos.
         return load_array(self.source) if isinstance(self.source, Path) else self.source
 
+    @property
+    def annotated_seconds(self) -> float:
+        if self.annotation is None:
+            return 0.0
+        spans = self.annotation.labelled_spans
+        return (
+            self.duration if spans is None else float(np.diff(spans.clip(0, self.duration)).sum())
+        )
+
 
 @dataclasses.dataclass(frozen=True)
 class Framing:

@@ -123,7 +123,7 @@ def collect_examples(
     groups[len(names)] = sample(misses, max(count // 2, _FEWEST_BACKGROUND))
 
     # Half as many as there would be actions, if these were as frequent as in the labelled videos.
-    rate = sum(map(len, actions.values())) / sum(map(_annotated_seconds, labelled))
+    rate = sum(map(len, actions.values())) / sum(x.annotated_seconds for x in labelled)
     confident = [
         (video, segment)
         for video, found in proposals(unlabelled)
@@ -143,11 +143,6 @@ def _is_background(video: Video, found: Predictions) -> np.ndarray:
     background = video.annotation.covers(found.segments)
     background[rows[overlaps >= _BACKGROUND_TIOU]] = False
     return background
-
-
-def _annotated_seconds(video: Video) -> float:
-    spans = video.annotation.labelled_spans if video.annotation else None
-    return video.duration if spans is None else float(np.diff(spans.clip(0, video.duration)).sum())
 
 
 def _agreement(labels: np.ndarray) -> float:

@@ -13,7 +13,7 @@ from ml_collections.config_dict import placeholder
 from sstap_jax.errors import InputError
 from sstap_jax.metrics import PROTOCOLS
 
-METHODS = ("supervised", "augmented", "mean_teacher", "pseudo_label", "ji", "sstap")
+METHODS = ("supervised", "augmented", "mean_teacher", "pseudo_label", "ji", "sstap", "sstap_plus")
 
 
 def default_config() -> ConfigDict:
@@ -85,6 +85,7 @@ def default_config() -> ConfigDict:
             "order_weight": 1e-2,
             "clips": 2,
         },
+        "sstap_plus": {"weight": 1.0, "budget": 1.0, "confidence": 0.2, "windows": 1.0},
         "mean_teacher": {"noise": 0.1},
         "pseudo_label": {"weight": 0.5, "confidence": 0.5, "ramp": 0.8},
         "ji": {"warp_divergence": 0.01, "masked_share": 0.3},
@@ -142,7 +143,7 @@ _RULES = {
     **dict.fromkeys(
         """data.holdout_fraction batch.background_share teacher.decay teacher.dropout
         consistency.channel_dropout sstap.flip_dropout sstap.masked_share ji.masked_share
-        pseudo_label.confidence""".split(),
+        pseudo_label.confidence sstap_plus.confidence""".split(),
         ("at least 0 and below 1", lambda value: 0 <= value < 1),
     ),
     **dict.fromkeys(

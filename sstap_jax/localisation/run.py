@@ -14,7 +14,7 @@ from sstap_jax import hosts
 from sstap_jax.cache import cache_folder
 from sstap_jax.console import console, print_scores, progress
 from sstap_jax.data import synthetic
-from sstap_jax.data.batches import Batches, Sampling
+from sstap_jax.data.batches import Batches
 from sstap_jax.data.dataset import Dataset, load_dataset
 from sstap_jax.data.framing import choose_framing
 from sstap_jax.data.results import check_result_suffix, read_results, write_results
@@ -48,7 +48,7 @@ _RUN_FILES = """config.json data.json weights.npz classes.json classifier.npz me
 def train_and_evaluate(config: ConfigDict, workdir: Path) -> "TrainState":
     # Prediction needs neither optax nor orbax, and starts sooner without them.
     from sstap_jax.training.loop import train
-    from sstap_jax.training.recipes import build_method, build_recipe
+    from sstap_jax.training.recipes import LabelCounts, build_method, build_recipe, build_sampling
 
     validate(config)
     dataset = _read_data(config, workdir)
@@ -57,18 +57,19 @@ def train_and_evaluate(config: ConfigDict, workdir: Path) -> "TrainState":
     framing = choose_framing(config, dataset, dataset.labelled + unlabelled)
     for warning in warnings(dataset, framing):
         console.print(warning)
-    sampling = Sampling(**config.batch)._replace(
-        unlabelled=config.batch.unlabelled * semi_supervised
-    )
-    batches = Batches(dataset.labelled, unlabelled, framing, sampling, config.seed)
+    batches = Batches(dataset.labelled, unlabelled, framing, build_sampling(config), config.seed)
     classes.check(config, dataset)
     start = {} if _is_trained(workdir) else read_start(config, framing)
 
     hosts.on_leader(claim, workdir, config)
     hosts.on_leader(_record, workdir, dataset, unlabelled, framing)
-    segments = sum(len(x.annotation.segments) for x in dataset.labelled if x.annotation)
+    counts = LabelCounts(
+        sum(len(x.annotation.segments) for x in dataset.labelled if x.annotation),
+        sum(x.annotated_seconds / framing.step_seconds(x) for x in dataset.labelled),
+        batches.has_unlabelled,
+    )
     state, resumed_from = train(
-        build_recipe(config, framing.max_duration, segments),
+        build_recipe(config, framing.max_duration, counts),
         batches,
         config,
         workdir,

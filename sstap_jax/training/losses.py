@@ -1,5 +1,6 @@
 """BMN's labels and losses, and the consistency loss. None can become NaN."""
 
+import functools
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -66,6 +67,14 @@ def balance(labels: Scores, known: Scores) -> Targets:
         halves(labels.classification, known.classification),
     )
     return Targets(labels, weights)
+
+
+def targets(
+    segments: Float[Array, "batch slots 2"], known: Bool[Array, "batch time"], durations: int
+) -> Targets:
+    """For the outputs that lie wholly on the `known` steps."""
+    labels = jax.vmap(functools.partial(label_maps, durations=durations, time=known.shape[1]))
+    return balance(labels(segments), jax.vmap(lambda steps: covered(steps, durations))(known))
 
 
 def supervised_loss(

@@ -1,33 +1,49 @@
 """Turns a config into the model, method and optimiser that the train step takes."""
 
 import dataclasses
+import math
+from typing import NamedTuple
 
 import numpy as np
 from ml_collections import ConfigDict
 
+from sstap_jax.data.batches import Sampling
 from sstap_jax.models import build_model
 from sstap_jax.training import terms
 from sstap_jax.training.optimiser import Optimiser
+from sstap_jax.training.pseudo_labels import BudgetedLabels, PseudoLabels
 from sstap_jax.training.step import Method, Recipe
 from sstap_jax.training.views import Perturbation
 
 
-def build_recipe(config: ConfigDict, max_duration: int, labelled_segments: int = 0) -> Recipe:
+class LabelCounts(NamedTuple):
+    """The labelled segments, and the annotated steps that hold them. Others may be unlabelled."""
+
+    segments: int = 0
+    steps: float = 1.0
+    any_unlabelled: bool = True
+
+
+_NO_LABELS = LabelCounts()
+
+
+def build_recipe(config: ConfigDict, max_duration: int, counts: LabelCounts = _NO_LABELS) -> Recipe:
     optimiser = Optimiser(config.train.steps, **config.optimiser)
-    model, method = build_model(config.model, max_duration), build_method(config, labelled_segments)
+    model, method = build_model(config.model, max_duration), build_method(config, counts)
     return Recipe(model, method, optimiser, config.train.accumulation)
 
 
-def build_method(config: ConfigDict, labelled_segments: int = 0) -> Method:
+def build_method(config: ConfigDict, counts: LabelCounts = _NO_LABELS) -> Method:
     sstap = config.sstap
     ramp = round(config.consistency.ramp * config.train.steps)
     consistency = terms.Consistency(config.consistency.weight, ramp)
     if (rate := config.consistency.channel_dropout) is None:
-        rate = _channel_dropout(labelled_segments)
+        rate = _channel_dropout(counts.segments)
     # Channel dropout is most of what few labels gain from, so the baselines get it too.
     dropped = Perturbation(channel_dropout=rate)
     shifted = dataclasses.replace(dropped, shifted_share=sstap.shifted_share)
 
+    teacher_dropout = config.teacher.dropout
     extra: list[terms.Term]
     match config.method:
         case "supervised":
@@ -42,7 +58,17 @@ def build_method(config: ConfigDict, labelled_segments: int = 0) -> Method:
             ramp = round(config.pseudo_label.ramp * config.train.steps)
             settings = {key: config.pseudo_label[key] for key in ("weight", "confidence")}
             perturbation = dropped
-            extra = [terms.PseudoLabels(ramp_steps=ramp, **settings, **config.loss)]
+            extra = [PseudoLabels(ramp_steps=ramp, **settings, **config.loss)]
+        case "sstap_plus":
+            plus = config.sstap_plus
+            labels = BudgetedLabels(
+                plus.weight,
+                ramp,
+                **config.loss,
+                confidence=plus.confidence,
+                action_rate=plus.budget * counts.segments / counts.steps,
+            )
+            perturbation, extra, teacher_dropout = shifted, [labels][: counts.any_unlabelled], 0.0
         case "sstap":
             switches = {
                 consistency: sstap.shift,
@@ -55,7 +81,15 @@ def build_method(config: ConfigDict, labelled_segments: int = 0) -> Method:
             perturbation = shifted if sstap.shift else Perturbation()
             extra = [term for term, on in switches.items() if on]
     supervised = terms.Supervised(**config.loss)
-    return Method(perturbation, (supervised, *extra), config.teacher.decay, config.teacher.dropout)
+    return Method(perturbation, (supervised, *extra), config.teacher.decay, teacher_dropout)
+
+
+def build_sampling(config: ConfigDict) -> Sampling:
+    sampling = Sampling(**config.batch)
+    if config.method == "sstap_plus":
+        windows = math.ceil(config.sstap_plus.windows * sampling.labelled)
+        return sampling._replace(unlabelled=windows, unknown_only=True)
+    return sampling if build_method(config).uses_unlabelled else sampling._replace(unlabelled=0)
 
 
 def _channel_dropout(labelled_segments: int) -> float:

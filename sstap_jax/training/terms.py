@@ -1,18 +1,12 @@
 """The loss terms that methods are made of. A new one subclasses `Term`."""
 
 import dataclasses
-import functools
 from collections.abc import Callable
 from typing import ClassVar, NamedTuple
 
 import flax.linen as nn
-import jax
-import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray, PyTree
 
-from sstap_jax.data.batches import NO_SEGMENT
-from sstap_jax.detection.nms import NmsSettings, soft_nms
-from sstap_jax.geometry import cell_segments, last_snippets
 from sstap_jax.models.backbone import Scores
 from sstap_jax.training import losses, perturbations, pretext
 from sstap_jax.training.perturbations import Features
@@ -72,35 +66,11 @@ class Supervised(Term):
     classification_weight: float = 1.0
 
     def prepare(self, views: View, teacher: Scores, durations: int) -> losses.Targets:
-        return _targets(views.seen.segments, views.seen.annotated, durations)
+        return losses.targets(views.seen.segments, views.seen.annotated, durations)
 
     def loss(self, context: Context, prepared: losses.Targets) -> Float[Array, ""]:
         weights = self.regression_weight, self.classification_weight
         return losses.supervised_loss(context.logits, prepared, *weights)
-
-
-@dataclasses.dataclass(frozen=True)
-class PseudoLabels(Supervised):
-    """The supervised loss where nothing is annotated, on the teacher's confident segments."""
-
-    name = "pseudo_labels"
-    uses_teacher = True
-    confidence: float = 0.5
-
-    def prepare(self, views: View, teacher: Scores, durations: int) -> losses.Targets:
-        windows = views.original
-        real = jnp.arange(windows.annotated.shape[1]) < windows.length[:, None]
-        segments = jax.vmap(self._confident_segments)(teacher, real)
-        return _targets(segments, real & ~windows.annotated, durations)
-
-    def _confident_segments(self, teacher: Scores, real: Array) -> Float[Array, "slots 2"]:
-        durations, time = teacher.regression.shape
-        ends = teacher.end[jnp.minimum(last_snippets(durations, time), time - 1)]
-        product = teacher.start * ends * teacher.regression * teacher.classification
-        scores = losses.covered(real, durations).regression * product**0.25
-        cells = jnp.asarray(cell_segments(durations, time)).reshape(-1, 2)
-        segments, kept = soft_nms(cells, scores.ravel(), NmsSettings(count=8, sigma=1e-3))
-        return jnp.where(kept[:, None] > self.confidence, segments, NO_SEGMENT)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -169,13 +139,6 @@ class ClipOrder(Term):
         return context.share * pretext.order_loss(
             context.key, context.base, context.head, features, length, self.clips
         )
-
-
-def _targets(segments: Array, annotated: Array, durations: int) -> losses.Targets:
-    time = annotated.shape[1]
-    labels = jax.vmap(functools.partial(losses.label_maps, durations=durations, time=time))
-    known = jax.vmap(functools.partial(losses.covered, durations=durations))
-    return losses.balance(labels(segments), known(annotated))
 
 
 def _valid(context: Context) -> Scores:

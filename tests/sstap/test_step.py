@@ -8,8 +8,8 @@ from jax.flatten_util import ravel_pytree
 
 from sstap_jax import NmsSettings, Scores, chunks, init_state, load_config, soft_nms, train_step
 from sstap_jax.data.batches import NO_SEGMENT, Window
-from sstap_jax.training import terms
 from sstap_jax.training.losses import label_maps
+from sstap_jax.training.pseudo_labels import BudgetedLabels, PseudoLabels
 from sstap_jax.training.recipes import build_method, build_recipe
 from sstap_jax.training.views import View
 
@@ -81,10 +81,25 @@ def test_pseudo_labels_are_the_teachers_confident_segments_where_nothing_is_anno
     teacher = Scores(*(np.stack([x, 0.3 * x, x]) for x in labels))
     annotated = np.repeat([[False], [False], [True]], 16, axis=1)
     windows = Window(None, np.full(3, 16), None, annotated)
-    prepare = jax.jit(terms.PseudoLabels().prepare, static_argnums=2)
+    prepare = jax.jit(PseudoLabels().prepare, static_argnums=2)
     targets = prepare(View(windows, windows, None), teacher, 8)
     np.testing.assert_array_equal(targets.labels.regression[0], labels.regression)
     assert not targets.labels.regression[1].any() and not targets.weights.start[2].any()
+
+
+@pytest.mark.parametrize(("budget", "expected"), [(0, []), (1, [2]), (2, [0, 2]), (9, [0, 2])])
+def test_the_budget_goes_to_the_best_segments_of_the_batch_but_not_to_hopeless_ones(
+    budget, expected
+):
+    labels = jax.device_get(label_maps(np.array([[3.0, 9.0]]), 8, 16))
+    teacher = Scores(*(np.stack([0.4 * x, 0.1 * x, 0.9 * x, x]) for x in labels))
+    annotated = np.repeat([[False], [False], [False], [True]], 16, axis=1)
+    windows = Window(None, np.full(4, 16), None, annotated)
+    term = BudgetedLabels(confidence=0.2, action_rate=0.99 * budget / 48)
+    targets = jax.jit(term.prepare, static_argnums=2)(View(windows, windows, None), teacher, 8)
+    assert [row for row in range(4) if targets.labels.regression[row].any()] == expected
+    for row in expected:
+        np.testing.assert_allclose(targets.labels.regression[row], labels.regression, atol=1e-6)
 
 
 @pytest.fixture
