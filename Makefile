@@ -7,7 +7,7 @@ demo: $(VENV)/installed
 	$(VENV)/bin/sstap --config=demo
 
 test: $(VENV)/installed
-	$(VENV)/bin/pytest
+	$(VENV)/bin/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile $(TESTS)
 
 lint: $(VENV)/installed
 	$(VENV)/bin/pip install --quiet --editable ".[lint]"

@@ -12,6 +12,8 @@ import pytest
 
 from sstap_jax.cli import main
 
+pytestmark = pytest.mark.slow
+
 LAYOUTS = {"one": (1, 1), "devices": (1, 4), "processes": (2, 1)}
 # Neither the 5 windows nor the 3 test videos divide evenly.
 CHANGES = {"method": "mean_teacher", "batch.labelled": 3, "train.steps": 6}

@@ -100,6 +100,7 @@ def test_a_damaged_checkpoint_gives_way_to_the_one_before(whole, interrupted, tm
     assert resumes_from(whole, tmp_path) == 40
 
 
+@pytest.mark.slow
 def test_ten_kills_change_no_proposal(whole, tmp_path):
     changes, random = {"train.checkpoint_every": 3}, np.random.default_rng(0)
     # Forked from a process that has the imports behind it, and has not started JAX's threads.
