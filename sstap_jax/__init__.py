@@ -19,8 +19,9 @@ _HOMES = {
     "load": "runs",
     "load_config": "configuration",
     "predict": "runs",
-    "read_findings": "localisation.run",
+    "read_findings": "localisation.scoring",
     "soft_nms": "detection.nms",
+    "suggest": "localisation.suggestions",
     "train_and_evaluate": "runs",
     "train_step": "training.step",
 }

@@ -15,7 +15,7 @@ from sstap_jax.data.features import check_width
 from sstap_jax.data.videos import Framing, Video
 from sstap_jax.errors import InputError
 from sstap_jax.formats.torch_bmn import Checkpoint, read_checkpoint
-from sstap_jax.localisation import classes, run, store
+from sstap_jax.localisation import classes, scoring, store
 from sstap_jax.localisation.defaults import validate
 from sstap_jax.models import build_model
 from sstap_jax.workdir import claim, locked
@@ -57,7 +57,7 @@ def import_weights(config: ConfigDict, workdir: Path, file: Path) -> None:
             classes.fit(config, workdir, proposer, dataset.labelled, dataset.unlabelled)
             detector = classes.load(config, workdir, proposer)
             dataset = dataclasses.replace(dataset, scored=list(map(_as_decoded, dataset.scored)))
-            run.score(config, workdir, detector, dataset, resumed_from=0)
+            scoring.score(config, workdir, detector, dataset, resumed_from=0)
 
 
 def _as_trained(config: ConfigDict, checkpoint: Checkpoint) -> ConfigDict:

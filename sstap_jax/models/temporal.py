@@ -2,6 +2,7 @@
 
 import functools
 import math
+from typing import Any
 
 import flax.linen as nn
 import jax.numpy as jnp
@@ -11,11 +12,14 @@ from jaxtyping import Array, Float, Int
 
 _THINNEST_GROUP = 16  # thinner groups are faster as one product with a block-diagonal kernel
 
+
+def _like_first(*arrays: Any, dtype: Any = None, inexact: bool = True) -> list[Any]:
+    return promote_dtype(*arrays, dtype=arrays[0].dtype)
+
+
 # Like every layer here, it keeps float32 parameters and computes in the type of its input.
 Dense = functools.partial(
-    nn.Dense,
-    kernel_init=nn.initializers.xavier_uniform(),
-    promote_dtype=lambda inputs, *params, dtype: promote_dtype(inputs, *params, dtype=inputs.dtype),
+    nn.Dense, kernel_init=nn.initializers.xavier_uniform(), promote_dtype=_like_first
 )
 
 

@@ -37,6 +37,17 @@ def test_label_draws_are_seeded_nested_and_hide_the_rest(recordings):
         labelled(0.01, 0)
 
 
+def test_self_training_draws_only_windows_that_nobody_annotated_whole(recordings):
+    recordings.fill()
+    _, _, batches = prepare(recordings, unknown_only=True)
+    assert not batches.has_unlabelled and len(batches(0).length) == 4
+
+    recordings.add("begun", labelled_spans=[[0, 30]])
+    _, _, batches = prepare(recordings, unknown_only=True)
+    annotated = np.concatenate([batches(step).annotated[4:] for step in range(10)])
+    assert annotated.any() and annotated.mean() < 0.5
+
+
 def test_held_out_videos_replace_the_test_subset_and_are_not_trained_on(recordings):
     dataset, *_ = prepare(recordings.fill(), {"data.holdout_fraction": 0.25})
     [held_out] = names(dataset.scored)
