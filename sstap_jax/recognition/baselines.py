@@ -163,8 +163,9 @@ def _self_training(views: Views, _: Labels) -> Iterator[Classifier]:
     components = unit_length(basis * np.sqrt(spectrum))
 
     def classify(penalty: float, threshold: float, labels: Labels) -> Labels:
-        training = SelfTrainingClassifier(LogisticRegression(C=penalty), threshold, max_iter=5)
-        return training.fit(components, labels).predict(components)
+        scaled = components * penalty**0.5  # the same as C, which scikit-learn 1.10 renames
+        training = SelfTrainingClassifier(LogisticRegression(), threshold, max_iter=5)
+        return training.fit(scaled, labels).predict(scaled)
 
     for setting in ((10.0, 0.75), (100.0, 0.75), (100.0, 0.95)):
         yield functools.partial(classify, *setting)
