@@ -68,7 +68,8 @@ def build_method(config: ConfigDict, counts: LabelCounts = _NO_LABELS) -> Method
                 confidence=plus.confidence,
                 action_rate=plus.budget * counts.segments / counts.steps,
             )
-            perturbation, extra, teacher_dropout = shifted, [labels][: counts.any_unlabelled], 0.0
+            perturbation, teacher_dropout = shifted, 0.0
+            extra = [labels] if counts.any_unlabelled else []
         case "sstap":
             switches = {
                 consistency: sstap.shift,
