@@ -2,6 +2,7 @@
 
 import copy
 import time
+import types
 from collections.abc import Callable, Iterator
 
 import jax
@@ -86,7 +87,8 @@ def proposals() -> Iterator[Row]:
     def theirs() -> None:
         with torch.inference_mode():
             for video in features[:_PEER_VIDEOS]:
-                peer.forward_test(on_device(torch.from_numpy(video.T.copy())[None]), [about])
+                inputs = on_device(torch.from_numpy(video.T.copy())[None])
+                peer.predict(inputs, [types.SimpleNamespace(metainfo=about)])
 
     def ours(count: int) -> object:
         return list(detector.localise([detector.video("", x, 1) for x in features[:count]], nms))
