@@ -56,6 +56,7 @@ class KGMA(ClassifierMixin, BaseEstimator):
         center: Whether to subtract the training clips' mean from every frame or vector.
         n_neighbors: Neighbours of each clip in the graphs.
         max_landmarks: Larger sets are compared with this many random clips, not with all.
+            None is 2,048, or 1,536 beyond 65,536 clips.
         random_state: Seed for that choice.
 
     Attributes:
@@ -84,7 +85,7 @@ class KGMA(ClassifierMixin, BaseEstimator):
     power_norm: bool | None = None
     center: bool = True
     n_neighbors: int = 10
-    max_landmarks: int = 2048
+    max_landmarks: int | None = None
     random_state: int = 0
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
@@ -101,7 +102,7 @@ class KGMA(ClassifierMixin, BaseEstimator):
         "power_norm": ["boolean", None],
         "center": ["boolean"],
         "n_neighbors": [Interval(Integral, 1, 64, closed="both")],
-        "max_landmarks": [Interval(Integral, 2, 8192, closed="both")],
+        "max_landmarks": [Interval(Integral, 2, 8192, closed="both"), None],
         "random_state": [Interval(Integral, 0, None, closed="left")],
     }
 
@@ -211,7 +212,7 @@ class KGMA(ClassifierMixin, BaseEstimator):
         refuse_large(clips, self.solver)
         channels = sum(min(stream, self.max_channels) for stream in widths)
         values = channels * self.rank * self.lags if self.sequences_ else width
-        values += 2 * min(clips, self.max_landmarks)
+        values += 2 * landmarks.landmark_count(clips, self.max_landmarks)
         if (size := clips * values * float_dtype().itemsize / 1e9) > MAX_GIGABYTES:
             raise ValueError(
                 f"{clips} clips would take {size:.0f} GB and the limit is {MAX_GIGABYTES}. Use "

@@ -58,17 +58,23 @@ class Embedding(NamedTuple):
     neighbours: Int[np.ndarray, "n k"]
 
 
+def landmark_count(clips: int, most: int | None) -> int:
+    """By default the largest sets get fewer, since each iteration costs clips x landmarks."""
+    return min(clips, most or (2048 if clips <= 65_536 else 1536))
+
+
 def embed(
     points: Sequence[Points],
     kernel: StreamKernel,
     neighbours: int = 10,
-    max_landmarks: int = 2048,
+    max_landmarks: int | None = None,
     centred: bool = True,
     seed: int = 0,
 ) -> Embedding:
     """Computes the kernel, centres it to unit variance, diagonalises K'K and finds neighbours."""
     clips = len(points[0])
-    chosen = np.sort(np.random.default_rng(seed).permutation(clips)[:max_landmarks])
+    count = landmark_count(clips, max_landmarks)
+    chosen = np.sort(np.random.default_rng(seed).permutation(clips)[:count])
     landmarks, exact = _select(points, chosen), len(chosen) == clips
     padded = np.zeros((padded_size(clips), padded_size(len(chosen))), points[0].dtype)
     values = padded[:clips, : len(chosen)]

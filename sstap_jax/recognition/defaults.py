@@ -16,6 +16,7 @@ _UNSET_TYPES = {
     "eta": float,
     "beta": float,
     "tol": float,
+    "max_landmarks": int,
     "streams": tuple,
     "stream_weights": tuple,
     "power_norm": bool,
