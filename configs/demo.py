@@ -1,8 +1,6 @@
 """SSTAP on synthetic recordings, a quarter of them labelled. It needs no download.
 
     sstap --config=demo
-
-Expect a synthetic AR@10 of about 80.
 """
 
 from ml_collections import ConfigDict
