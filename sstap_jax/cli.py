@@ -31,8 +31,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         parser.error(f"{arguments.command} takes no --config.KEY")
     arguments.overrides = overrides
     _cache_compilations()
-    # orbax logs a traceback from each of its threads for an error that we report in a line.
-    logging.getLogger("absl").setLevel(logging.CRITICAL)
+    _quieten_orbax()
     try:
         _join_hosts(arguments)
         arguments.run(arguments)
@@ -235,6 +234,18 @@ def _take_overrides(argv: Sequence[str]) -> tuple[list[str], dict[str, str]]:
         # The shell does not expand a ~ that follows an equals sign.
         overrides[key] = os.path.expanduser(value)  # noqa: PTH111
     return words, overrides
+
+
+def _quieten_orbax() -> None:
+    """A failed save is reported in a line. orbax would add a traceback for each array in it."""
+    logging.getLogger("absl").setLevel(logging.CRITICAL)
+    report = sys.unraisablehook
+
+    def unless_late_write(ignored: "sys.UnraisableHookArgs") -> None:
+        if str(ignored.exc_value) != "Event loop is closed":
+            report(ignored)
+
+    sys.unraisablehook = unless_late_write
 
 
 def _cache_compilations() -> None:

@@ -197,7 +197,7 @@ FRAMES = [np.ones((5, 4))] * 3
         ({"lags": 17}, FRAMES, [0, 1, -1], "cannot exceed frames"),
         ({"solver": "adam"}, FRAMES, [0, 1, -1], "'solver' parameter"),
         ({"solver": "als"}, np.ones((9000, 2)), [0, 1] * 4500, "at most 8192 clips"),
-        ({}, np.ones((1_000_000, 1)), [0, 1] * 500_000, "the limit is 16"),
+        ({}, np.ones((2_000_000, 1)), np.arange(2_000_000) % 2, "the limit is 16"),
     ],
 )
 def test_bad_input_is_named(settings, clips, labels, message):
