@@ -89,8 +89,10 @@ def stream(
     constants = jax.device_put(constants, NamedSharding(mesh, PartitionSpec()))
     size = mesh.size * (_CPU_UNROLL if on_cpu() else _ACCELERATOR_BATCH)
 
-    def start(group: list[PyTree]) -> PyTree:
-        filled = group + group[-1:] * (size - len(group))
+    def start(group: list[PyTree], is_first: bool) -> PyTree:
+        # On a CPU, a copy that fills the batch would double the time of a lone window.
+        alone = is_first and on_cpu() and len(group) <= mesh.size
+        filled = group + group[-1:] * ((mesh.size if alone else size) - len(group))
         batch = jax.tree.map(lambda *rows: np.stack(rows), *filled)
         with jax.set_mesh(mesh):
             return function(*constants, jax.device_put(batch, _BY_WINDOW))
@@ -98,7 +100,7 @@ def stream(
     remaining = iter(items)
     outputs, count = None, 0
     while (group := list(islice(remaining, size))) or count:
-        started = start(group) if group else None
+        started = start(group, not count) if group else None
         fetched = jax.device_get(outputs)
         for row in range(count):
             yield jax.tree.map(operator.itemgetter(row), fetched)

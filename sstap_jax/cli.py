@@ -1,6 +1,8 @@
 """The `sstap` command. Each command imports what it needs, so that --help answers at once."""
 
 import argparse
+import atexit
+import gc
 import json
 import logging
 import os
@@ -31,6 +33,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         parser.error(f"{arguments.command} takes no --config.KEY")
     arguments.overrides = overrides
     _cache_compilations()
+    _collect_garbage_seldom()
     _quieten_orbax()
     try:
         _join_hosts(arguments)
@@ -234,6 +237,12 @@ def _take_overrides(argv: Sequence[str]) -> tuple[list[str], dict[str, str]]:
         # The shell does not expand a ~ that follows an equals sign.
         overrides[key] = os.path.expanduser(value)  # noqa: PTH111
     return words, overrides
+
+
+def _collect_garbage_seldom() -> None:
+    """Scanning the libraries' objects, while they load and again at exit, takes half a second."""
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
 
 
 def _quieten_orbax() -> None:

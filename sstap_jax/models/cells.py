@@ -18,6 +18,7 @@ from sstap_jax.models.product import product
 from sstap_jax.models.temporal import zero_padding
 
 _TILE = 4
+_BLOCKS = 2  # XLA gives a batch of products one thread, and runs independent ones side by side
 _NOWHERE = 2**30  # the place of a cell that reads as zero
 
 
@@ -37,7 +38,7 @@ class Cells(NamedTuple):
 
 
 class MapConv(nn.Module):
-    """A 3 x 3 convolution. The kernel's axes are (time, duration, in, out).
+    """A 3 x 3 convolution and a ReLU. The kernel's axes are (time, duration, in, out).
 
     Attributes:
         margin: Cells with t + d >= time + margin may be left out. Invalid cells are not zero once
@@ -52,19 +53,24 @@ class MapConv(nn.Module):
         shape, dtype = (3, 3, cells.values.shape[-1], self.width), cells.values.dtype
         kernel = self.param("kernel", nn.initializers.xavier_uniform(), shape).astype(dtype)
         bias = self.param("bias", nn.initializers.zeros, (self.width,)).astype(dtype)
+
+        def activate(values: Array) -> Array:
+            return nn.relu(values.astype(dtype) + bias)
+
         if chunks.on_cpu():
-            convolved = _convolve_tiles(cells, kernel, length, self.margin)
-        else:
-            # Accelerators have their own kernels, and multiply too coarsely for Winograd's.
-            image, layouts = zero_padding(cells.dense(), length)[None], ("NHWC", "HWIO", "NHWC")
-            convolved = Cells(
-                jax.lax.conv_general_dilated(image, kernel, (1, 1), "SAME", None, None, layouts)[0]
-            )
-        return convolved.apply(lambda values: values.astype(dtype) + bias)
+            return _convolve_tiles(cells, kernel, activate, length, self.margin)
+        # Accelerators have their own kernels, and multiply too coarsely for Winograd's.
+        image, layouts = zero_padding(cells.dense(), length)[None], ("NHWC", "HWIO", "NHWC")
+        [out] = jax.lax.conv_general_dilated(image, kernel, (1, 1), "SAME", None, None, layouts)
+        return Cells(activate(out))
 
 
 def _convolve_tiles(
-    cells: Cells, kernel: Float[Array, "3 3 channels width"], length: Int[Array, ""], margin: int
+    cells: Cells,
+    kernel: Float[Array, "3 3 channels width"],
+    activate: Callable[[Array], Array],
+    length: Int[Array, ""],
+    margin: int,
 ) -> Cells:
     """Winograd's F(4 x 4, 3 x 3) (Lavin and Gray 2016): 36 products for 16 cells, not 144."""
     assert cells.places is not None
@@ -72,21 +78,24 @@ def _convolve_tiles(
     corners = np.mgrid[:time:_TILE, :durations:_TILE].reshape(2, -1)
     corners = corners[:, corners.sum(axis=0) < time + margin]
 
-    def tiles(side: int) -> tuple[np.ndarray, ...]:
+    def tiles(corners: np.ndarray, side: int) -> tuple[np.ndarray, ...]:
         return tuple(np.indices((side, side)).reshape(2, -1, 1) + corners[:, None])
 
     real = jnp.where(jnp.arange(time)[:, None] < length, cells.places, _NOWHERE)
     bordered = jnp.pad(real, (1, _TILE), constant_values=_NOWHERE)
-    patches = Cells(cells.values, bordered[tiles(_TILE + 2)]).dense().astype(jnp.float32)
 
     of_patch, of_kernel, to_tile = _winograd_matrices()
     kernels = (of_kernel @ kernel.reshape(9, -1)).reshape(-1, channels, width)
-    patches = product(of_patch, patches.reshape(len(patches), -1)).reshape(patches.shape)
-    values = product(to_tile, (patches @ kernels).reshape(len(patches), -1)).reshape(-1, width)
-
     places = np.full((time + _TILE, durations + _TILE), _NOWHERE)
-    places[tiles(_TILE)] = np.arange(len(values)).reshape(_TILE**2, -1)
-    return Cells(values, jnp.asarray(places[:time, :durations]))
+    blocks: list[Array] = []
+    for some in np.array_split(corners, min(_BLOCKS, corners.shape[1]), axis=1):
+        patches = Cells(cells.values, bordered[tiles(some, _TILE + 2)]).dense().astype(jnp.float32)
+        patches = product(of_patch, patches.reshape(len(patches), -1)).reshape(patches.shape)
+        values = product(to_tile, (patches @ kernels).reshape(len(patches), -1)).reshape(-1, width)
+        rows = sum(map(len, blocks)) + np.arange(len(values))
+        places[tiles(some, _TILE)] = rows.reshape(_TILE**2, -1)
+        blocks.append(activate(values))
+    return Cells(jnp.concatenate(blocks), jnp.asarray(places[:time, :durations]))
 
 
 def _winograd_matrices() -> list[Array]:

@@ -45,10 +45,9 @@ class MapHead(nn.Module):
         for index in range(_HIDDEN_LAYERS):
             name, later = f"hidden_{index}", _HIDDEN_LAYERS - 1 - index
             if self.kernel == 1:
-                cells = cells.apply(Dense(self.width, name=name))
+                cells = cells.apply(Dense(self.width, name=name)).apply(nn.relu)
             else:
                 cells = MapConv(self.width, self.margin + 2 * later, name=name)(cells, length)
-            cells = cells.apply(nn.relu)
         return cells.apply(Dense(2, name="out")).dense().T
 
     @nn.nowrap

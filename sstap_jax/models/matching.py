@@ -27,7 +27,7 @@ from jaxtyping import Array, Float, Int
 from sstap_jax.geometry import last_snippets
 from sstap_jax.models.cells import Cells
 from sstap_jax.models.matching_constants import Plan, plan_matching
-from sstap_jax.models.product import product
+from sstap_jax.models.product import product, products
 from sstap_jax.models.sampling import Sampler
 from sstap_jax.models.temporal import zero_padding
 
@@ -56,17 +56,14 @@ def match(
         jnp.concatenate(parts, axis=-2)
         for parts in zip(*(_project(source, length, plan) for source in sources), strict=True)
     )
-    edges = np.cumsum([band.durations * width for band in plan.bands[:-1]], dtype=int)
-    real_parts, imaginary_parts = (
-        jnp.split(_transform(plan.taps, part).reshape(len(part), -1), edges, axis=1)
-        for part in (real, imaginary)
-    )
+    taps = [jnp.asarray(band.taps.astype(real.dtype)) for band in plan.bands]
+    real_parts, imaginary_parts = products(taps, real), products(taps, imaginary)
     blocks = []
     for band, real_part, imaginary_part in zip(
         plan.bands, real_parts, imaginary_parts, strict=True
     ):
-        even = _transform(band.cosines, real_part).reshape(-1, width)
-        odd = _transform(band.sines, imaginary_part).reshape(-1, width)
+        even = _transform(band.cosines, real_part.reshape(len(real), -1)).reshape(-1, width)
+        odd = _transform(band.sines, imaginary_part.reshape(len(real), -1)).reshape(-1, width)
         for cells, side in zip((even + odd, even - odd), band.sides, strict=True):
             if len(side.first):
                 after = len(cells) - side.untouched - len(side.first)

@@ -9,7 +9,7 @@ from jaxtyping import Float, Int
 
 from sstap_jax.models.sampling import CONTEXT, Sampler
 
-_BANDS_OF_A_TRIANGLE = 5
+_BANDS_OF_A_TRIANGLE = 4
 _THINNEST_BAND = 16  # thinner ones cost more in small products than they save in skipped cells
 
 
@@ -28,9 +28,13 @@ class Side(NamedTuple):
 
 
 class Band(NamedTuple):
-    """Every other duration of a range, whose cells therefore have their centres on one grid."""
+    """Every other duration of a range, whose cells therefore have their centres on one grid.
 
-    durations: int
+    Attributes:
+        taps: The transform of each bin's weights.
+    """
+
+    taps: Float[np.ndarray, "frequencies bins durations"]
     cosines: Float[np.ndarray, "centres frequencies"]
     sines: Float[np.ndarray, "centres frequencies"]
     sides: tuple[Side, Side]
@@ -41,14 +45,12 @@ class Plan(NamedTuple):
 
     Attributes:
         analysis: The Hartley transform about the window's centre: cos + sin, then cos - sin.
-        taps: The transform of each bin's weights, with the durations in the order of the bands.
         last: What the last snippet gets beyond plain interpolation, by how far before it a cell
             starts. The last row is zero. None if no sampler clamps.
         places: Where each valid cell stands among those of all sides of all bands.
     """
 
     analysis: Float[np.ndarray, "2frequencies time"]
-    taps: Float[np.ndarray, "frequencies durations bins"]
     bands: list[Band]
     last: Float[np.ndarray, "distances durations bins"] | None
     places: Int[np.ndarray, "time durations"]
@@ -57,8 +59,10 @@ class Plan(NamedTuple):
 @functools.lru_cache(maxsize=8)
 def plan_matching(samplers: tuple[Sampler, ...], time: int, durations: int) -> Plan:
     longest = min(durations, time)
-    # Long enough that samples beyond either end wrap into zeros; odd, so there is no Nyquist term.
-    period = (time + int(np.ceil(CONTEXT * longest))) | 1
+    # Samples beyond either end must wrap into zeros. A long cell's outermost ones are beyond the
+    # window wherever it starts, so they are left out. An odd period has no Nyquist term.
+    lengths = np.arange(1, longest + 1)
+    period = (time + int(np.minimum(np.ceil(CONTEXT * lengths), time - lengths).max())) | 1
     angles = np.outer(_frequencies(period), np.arange(time) - (time - 1) / 2)
     analysis = np.vstack([np.cos(angles) + np.sin(angles), np.cos(angles) - np.sin(angles)])
 
@@ -72,7 +76,6 @@ def plan_matching(samplers: tuple[Sampler, ...], time: int, durations: int) -> P
         for first in range(low, min(low + 2, stop))
     ]
     bands = [_band(samplers, group, time, period) for group in groups]
-    taps = np.concatenate([_taps(one, np.hstack(groups), period) for one in samplers], axis=2)
 
     starts, rows = np.hstack([side[:2] for band in bands for side in band.sides])
     [valid] = np.nonzero((starts >= 0) & (starts + rows < time))
@@ -82,7 +85,7 @@ def plan_matching(samplers: tuple[Sampler, ...], time: int, durations: int) -> P
     last = None
     if any(sampler.clamps for sampler in samplers):
         last = np.concatenate([_last_weights(one, longest) for one in samplers], axis=-1)
-    return Plan(analysis, taps, bands, last, places)
+    return Plan(analysis, bands, last, places)
 
 
 def _frequencies(period: int) -> Float[np.ndarray, " frequencies"]:
@@ -105,20 +108,23 @@ def _band(samplers: tuple[Sampler, ...], durations: np.ndarray, time: int, perio
 
     early = steps[:, None] - (durations - durations[0]) // 2
     sides = side(early), side(time - 1 - durations - early)
-    return Band(len(durations), scale * np.cos(angles), scale * np.sin(angles), sides)
+    taps = np.concatenate([_taps(one, durations, time, period) for one in samplers], axis=1)
+    return Band(taps, scale * np.cos(angles), scale * np.sin(angles), sides)
 
 
-def _taps(sampler: Sampler, durations: np.ndarray, period: int) -> np.ndarray:
+def _taps(sampler: Sampler, durations: np.ndarray, time: int, period: int) -> np.ndarray:
     """The Hartley transform of each bin's interpolation weights, about its cell's centre."""
     [offsets], shares = sampler.samples(np.zeros((1, 1), int), durations)
     below = np.floor(offsets).astype(int)
     duration, bin_index, _ = np.indices(offsets.shape)
     weights = np.zeros((period, len(durations), sampler.bins))
     for tap in (below, below + 1):
-        np.add.at(weights, (tap % period, duration, bin_index), shares * (1 - abs(offsets - tap)))
+        can_reach = (tap > durations[duration] - time) & (tap < time)
+        weight = can_reach * shares * (1 - abs(offsets - tap))
+        np.add.at(weights, (tap % period, duration, bin_index), weight)
     centring = np.exp(1j * np.outer(_frequencies(period), durations / 2))
     spectra = np.fft.rfft(weights, axis=0) * centring[..., None]
-    return spectra.real - spectra.imag
+    return (spectra.real - spectra.imag).mT
 
 
 def _first_weights(sampler: Sampler, starts: np.ndarray, durations: np.ndarray) -> np.ndarray:

@@ -10,6 +10,8 @@ import numpy as np
 from flax.linen.dtypes import promote_dtype
 from jaxtyping import Array, Float, Int
 
+from sstap_jax.models.product import product
+
 _THINNEST_GROUP = 16  # thinner groups are faster as one product with a block-diagonal kernel
 
 
@@ -17,9 +19,16 @@ def _like_first(*arrays: Any, dtype: Any = None, inexact: bool = True) -> list[A
     return promote_dtype(*arrays, dtype=arrays[0].dtype)
 
 
+def _last_axis_product(values: Array, kernel: Array, *_: Any, **__: Any) -> Array:
+    return product(values.reshape(-1, len(kernel)), kernel).reshape(*values.shape[:-1], -1)
+
+
 # Like every layer here, it keeps float32 parameters and computes in the type of its input.
 Dense = functools.partial(
-    nn.Dense, kernel_init=nn.initializers.xavier_uniform(), promote_dtype=_like_first
+    nn.Dense,
+    kernel_init=nn.initializers.xavier_uniform(),
+    promote_dtype=_like_first,
+    dot_general=_last_axis_product,
 )
 
 
@@ -58,13 +67,12 @@ class TemporalConv(nn.Module):
         )
         bias = self.param("bias", nn.initializers.zeros, (self.width,)).astype(features.dtype)
         padded = jnp.pad(zero_padding(features, length), ((self.size // 2,) * 2, (0, 0)))
-        taps = jnp.stack([padded[tap : tap + time] for tap in range(self.size)], axis=1)
         if channels // groups < _THINNEST_GROUP:
             own = np.arange(groups)[:, None, None] == np.arange(self.width) * groups // self.width
             kernel, groups = kernel[:, None] * own, 1
-        grouped = jnp.einsum(
-            "tkgc,kcgw->tgw",
-            taps.reshape(time, self.size, groups, -1),
-            kernel.reshape(self.size, -1, groups, self.width // groups),
-        )
-        return grouped.reshape(time, self.width) + bias
+        by_group = padded.reshape(len(padded), groups, -1).swapaxes(0, 1)
+        taps = jnp.concatenate([by_group[:, tap : tap + time] for tap in range(self.size)], axis=2)
+        kernels = kernel.reshape(-1, groups, self.width // groups).swapaxes(0, 1)
+        if groups == 1:
+            return product(taps[0], kernels[0]) + bias
+        return (taps @ kernels).swapaxes(0, 1).reshape(time, self.width) + bias

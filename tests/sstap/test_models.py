@@ -107,9 +107,10 @@ def test_map_convolution_matches_xla_in_value_and_gradient():
     def whole(variables, image):
         kernel, bias = variables["params"]["kernel"], variables["params"]["bias"]
         layouts = ("NHWC", "HWIO", "NHWC")
-        return bias + jax.lax.conv_general_dilated(
-            image[None], kernel, (1, 1), "SAME", dimension_numbers=layouts
+        sums = jax.lax.conv_general_dilated(
+            image[None], kernel, (1, 1), "SAME", None, None, layouts
         )
+        return jax.nn.relu(sums + bias)
 
     variables = random_variables(MapConv(4), Cells(image.reshape(-1, 3), places), 9)
     ours, expected = (
