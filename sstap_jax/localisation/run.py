@@ -29,16 +29,16 @@ __all__ = ["load", "predict", "train_and_evaluate"]  # what `runs` asks of a tas
 def train_and_evaluate(config: ConfigDict, workdir: Path) -> "TrainState":
     # Prediction needs neither optax nor orbax, and starts sooner without them.
     from sstap_jax.training.loop import train
-    from sstap_jax.training.recipes import LabelCounts, build_method, build_recipe, build_sampling
+    from sstap_jax.training.recipes import LabelCounts, build_recipe, build_sampling
 
     validate(config)
     dataset = read_data(config, workdir)
-    semi_supervised = build_method(config).uses_unlabelled
-    unlabelled = dataset.unlabelled if semi_supervised else []
+    sampling = build_sampling(config)
+    unlabelled = dataset.unlabelled if sampling.unlabelled else []
     framing = choose_framing(config, dataset, dataset.labelled + unlabelled)
     for warning in warnings(dataset, framing):
         console.print(warning)
-    batches = Batches(dataset.labelled, unlabelled, framing, build_sampling(config), config.seed)
+    batches = Batches(dataset.labelled, unlabelled, framing, sampling, config.seed)
     classes.check(config, dataset)
     start = {} if is_trained(workdir) else read_start(config, framing)
 

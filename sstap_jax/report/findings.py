@@ -15,11 +15,11 @@ from ml_collections import ConfigDict
 from sstap_jax.data.dataset import Dataset
 from sstap_jax.detection.detector import Detector
 from sstap_jax.files import read_json, write_json
+from sstap_jax.history import read_history
 from sstap_jax.metrics import PROTOCOLS, Evaluation
 from sstap_jax.report import analysis, plots
 from sstap_jax.report.page import Page, write_page
 from sstap_jax.report.prediction import THRESHOLD_FILE
-from sstap_jax.report.scalars import read_log
 from sstap_jax.report.timelines import timeline_data
 from sstap_jax.segments import Annotation, Predictions
 
@@ -79,7 +79,7 @@ class Findings:
             figures["length"] = plots.recall_by_length(binned)
             if self.evaluation.class_ap:
                 figures["classes"] = plots.class_precision(self.evaluation.class_ap)
-        if log := read_log(self.workdir):
+        if log := read_history(self.workdir):
             figures["loss"] = plots.loss_curves(log)
         if self.truth:
             figures["similarity"] = self._similarity()

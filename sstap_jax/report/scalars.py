@@ -1,20 +1,13 @@
-"""A run's metrics.jsonl, and its copy for TensorBoard."""
+"""A copy of a run's metrics.jsonl for TensorBoard."""
 
 import importlib.util
-import json
 import time
 from pathlib import Path
 
 from sstap_jax.files import atomic_path
+from sstap_jax.history import read_history
 
 _EVENTS = "events.out.tfevents."
-
-
-def read_log(workdir: Path) -> list[dict[str, float]]:
-    """A last line that was cut off is left out. A run of imported weights has none."""
-    path = workdir / "metrics.jsonl"
-    lines = path.read_text().splitlines(keepends=True) if path.exists() else []
-    return [json.loads(line) for line in lines if line.endswith("\n")]
 
 
 def write_scalars(workdir: Path, checkpoint: int) -> None:
@@ -31,7 +24,7 @@ def write_scalars(workdir: Path, checkpoint: int) -> None:
     folder = workdir / "tensorboard"
     steps = [path.suffix[1:] for path in folder.glob(f"{_EVENTS}*")]
     written = max((int(step) for step in steps if step.isdigit()), default=0)
-    if not (lines := [line for line in read_log(workdir) if written < line["step"] <= checkpoint]):
+    if not (lines := [x for x in read_history(workdir) if written < x["step"] <= checkpoint]):
         return
     # TensorBoard reads the files in the order of their names.
     with atomic_path(folder / f"{_EVENTS}{checkpoint:010d}") as scratch:

@@ -17,9 +17,9 @@ from sstap_jax.chunks import device_mesh, share_out
 from sstap_jax.console import console, progress
 from sstap_jax.data.batches import Batches
 from sstap_jax.errors import InputError
+from sstap_jax.history import History
 from sstap_jax.training import termination
 from sstap_jax.training.checkpoints import Checkpoints
-from sstap_jax.training.history import History
 from sstap_jax.training.step import Recipe, TrainState, init_state, train_step
 from sstap_jax.workdir import check_owner
 
