@@ -20,7 +20,7 @@ def default_config() -> ConfigDict:
     settings = {
         "task": "localisation",
         "seed": 0,
-        "method": "sstap",
+        "method": "sstap_plus",
         "protocol": "activitynet",
         "data": {
             "name": "custom",
@@ -85,7 +85,7 @@ def default_config() -> ConfigDict:
             "order_weight": 1e-2,
             "clips": 2,
         },
-        "sstap_plus": {"weight": 1.0, "budget": 1.0, "confidence": 0.2, "windows": 1.0},
+        "sstap_plus": {"weight": 1.0, "budget": 1.3, "doubt": 1.0, "memory": 0.25, "windows": 1.0},
         "mean_teacher": {"noise": 0.1},
         "pseudo_label": {"weight": 0.5, "confidence": 0.5, "ramp": 0.8},
         "ji": {"warp_divergence": 0.01, "masked_share": 0.3},
@@ -100,6 +100,7 @@ def default_config() -> ConfigDict:
 def paper_config() -> ConfigDict:
     """What the paper's recipes share: full-size networks, its loss weights, PyTorch's Adam."""
     config = default_config()
+    config.method = "sstap"
     config.data.update(adopt_unlabelled=False, standardise=False)
     config.model.update(
         base_width=256, proposal_width=256, matching_width=512, map_width=128, bins=32, groups=4
@@ -143,7 +144,7 @@ _RULES = {
     **dict.fromkeys(
         """data.holdout_fraction batch.background_share teacher.decay teacher.dropout
         consistency.channel_dropout sstap.flip_dropout sstap.masked_share ji.masked_share
-        pseudo_label.confidence sstap_plus.confidence""".split(),
+        pseudo_label.confidence sstap_plus.memory""".split(),
         ("at least 0 and below 1", lambda value: 0 <= value < 1),
     ),
     **dict.fromkeys(

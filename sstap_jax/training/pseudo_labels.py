@@ -15,29 +15,36 @@ from sstap_jax.training import losses
 from sstap_jax.training.terms import Supervised
 from sstap_jax.training.views import View
 
+Chosen = Bool[Array, "batch slots"]
+
 
 @dataclasses.dataclass(frozen=True)
 class PseudoLabels(Supervised):
-    """Takes each segment whose four probabilities have a geometric mean above `confidence`."""
+    """The supervised loss on the segments that a subclass chooses."""
 
     name = "pseudo_labels"
     uses_teacher = True
-    nms: ClassVar[NmsSettings] = NmsSettings(count=8, sigma=1e-3)
-    power: ClassVar[float] = 0.25  # of the four probabilities' product, in Soft-NMS
-    confidence: float = 0.5
+    nms: ClassVar[NmsSettings]
+    power: ClassVar[float]  # a segment's score is this power of its four probabilities' product
+
+    def choose(self, scores: Float[Array, "batch slots"], steps: Array) -> tuple[Chosen, Chosen]:
+        """The segments of so many steps that are actions, and those that are not background."""
+        raise NotImplementedError
 
     def prepare(self, views: View, teacher: Scores, durations: int) -> losses.Targets:
         windows = views.original
-        real = jnp.arange(windows.annotated.shape[1]) < windows.length[:, None]
-        unknown = real & ~windows.annotated
+        steps = jnp.arange(windows.annotated.shape[1])
+        unknown = (steps < windows.length[:, None]) & ~windows.annotated
         segments, scores = jax.vmap(self._decode)(teacher, unknown)
-        taken = self.choose(scores ** (0.25 / self.power), unknown)
-        return losses.targets(jnp.where(taken[..., None], segments, NO_SEGMENT), unknown, durations)
+        actions, possible = self.choose(scores, unknown.sum())
 
-    def choose(
-        self, confidences: Float[Array, "batch slots"], unknown: Bool[Array, "batch time"]
-    ) -> Bool[Array, "batch slots"]:
-        return confidences > self.confidence
+        def spanned(chosen: Chosen) -> Bool[Array, "batch time"]:
+            inside = (segments[..., :1] < steps + 0.5) & (steps + 0.5 < segments[..., 1:])
+            return (inside & chosen[..., None]).any(axis=1)
+
+        taught = unknown & (spanned(actions) | ~spanned(possible))
+        labels = jnp.where(actions[..., None], segments, NO_SEGMENT)
+        return losses.targets(labels, taught, durations)
 
     def _decode(self, teacher: Scores, unknown: Bool[Array, " time"]) -> tuple[Array, Array]:
         durations, time = teacher.regression.shape
@@ -49,22 +56,35 @@ class PseudoLabels(Supervised):
 
 
 @dataclasses.dataclass(frozen=True)
+class ConfidentLabels(PseudoLabels):
+    """Takes each segment whose four probabilities have a geometric mean above `confidence`."""
+
+    nms = NmsSettings(count=8, sigma=1e-3)
+    power = 0.25
+    confidence: float = 0.5
+
+    def choose(self, scores: Float[Array, "batch slots"], steps: Array) -> tuple[Chosen, Chosen]:
+        return scores > self.confidence, scores > self.confidence
+
+
+@dataclasses.dataclass(frozen=True)
 class BudgetedLabels(PseudoLabels):
-    """Takes the batch's best segments, as many as the labelled videos would hold in that time.
+    """Takes the batch's best segments, about as many as the labelled videos hold in that time.
 
     A teacher trained on few labels misses most actions in new videos, and a threshold would teach
     those as background. The budget is the batch's, since many windows hold no action.
 
     Attributes:
         action_rate: Segments a step.
+        doubt: So many times the budget, next in rank, are taught as neither action nor background.
     """
 
     nms = NmsSettings(count=12, sigma=1e-2, voting=0.8)
     power = 0.5
     action_rate: float = 0.0
+    doubt: float = 0.0
 
-    def choose(
-        self, confidences: Float[Array, "batch slots"], unknown: Bool[Array, "batch time"]
-    ) -> Bool[Array, "batch slots"]:
-        ranks = jnp.argsort(jnp.argsort(-confidences.ravel())).reshape(confidences.shape)
-        return super().choose(confidences, unknown) & (ranks < self.action_rate * unknown.sum())
+    def choose(self, scores: Float[Array, "batch slots"], steps: Array) -> tuple[Chosen, Chosen]:
+        ranks = jnp.argsort(jnp.argsort(-scores.ravel())).reshape(scores.shape)
+        ranks, budget = jnp.where(scores > 0, ranks, jnp.inf), self.action_rate * steps
+        return ranks < budget, ranks < (1 + self.doubt) * budget

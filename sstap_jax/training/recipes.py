@@ -11,8 +11,8 @@ from sstap_jax.data.batches import Sampling
 from sstap_jax.models import build_model
 from sstap_jax.training import terms
 from sstap_jax.training.optimiser import Optimiser
-from sstap_jax.training.pseudo_labels import BudgetedLabels, PseudoLabels
-from sstap_jax.training.step import Method, Recipe
+from sstap_jax.training.pseudo_labels import BudgetedLabels, ConfidentLabels
+from sstap_jax.training.step import Method, Recipe, Teacher
 from sstap_jax.training.views import Perturbation
 
 
@@ -43,12 +43,19 @@ def build_method(config: ConfigDict, counts: LabelCounts = _NO_LABELS) -> Method
     dropped = Perturbation(channel_dropout=rate)
     shifted = dataclasses.replace(dropped, shifted_share=sstap.shifted_share)
 
-    teacher_dropout = config.teacher.dropout
+    teacher = Teacher(config.teacher.decay, config.teacher.dropout)
     extra: list[terms.Term]
     match config.method:
         case "supervised":
             perturbation, extra = Perturbation(), []
-        case "augmented":
+        case "sstap_plus" if counts.any_unlabelled:
+            plus = config.sstap_plus
+            rate = plus.budget * counts.segments / counts.steps
+            perturbation, teacher = shifted, teacher._replace(dropout=0.0, memory=plus.memory)
+            extra = [
+                BudgetedLabels(plus.weight, ramp, **config.loss, action_rate=rate, doubt=plus.doubt)
+            ]
+        case "augmented" | "sstap_plus":
             perturbation, extra = shifted, []
         case "mean_teacher":
             perturbation, extra = dataclasses.replace(dropped, **config.mean_teacher), [consistency]
@@ -58,18 +65,7 @@ def build_method(config: ConfigDict, counts: LabelCounts = _NO_LABELS) -> Method
             ramp = round(config.pseudo_label.ramp * config.train.steps)
             settings = {key: config.pseudo_label[key] for key in ("weight", "confidence")}
             perturbation = dropped
-            extra = [PseudoLabels(ramp_steps=ramp, **settings, **config.loss)]
-        case "sstap_plus":
-            plus = config.sstap_plus
-            labels = BudgetedLabels(
-                plus.weight,
-                ramp,
-                **config.loss,
-                confidence=plus.confidence,
-                action_rate=plus.budget * counts.segments / counts.steps,
-            )
-            perturbation, teacher_dropout = shifted, 0.0
-            extra = [labels] if counts.any_unlabelled else []
+            extra = [ConfidentLabels(ramp_steps=ramp, **settings, **config.loss)]
         case "sstap":
             switches = {
                 consistency: sstap.shift,
@@ -82,7 +78,7 @@ def build_method(config: ConfigDict, counts: LabelCounts = _NO_LABELS) -> Method
             perturbation = shifted if sstap.shift else Perturbation()
             extra = [term for term, on in switches.items() if on]
     supervised = terms.Supervised(**config.loss)
-    return Method(perturbation, (supervised, *extra), config.teacher.decay, teacher_dropout)
+    return Method(perturbation, (supervised, *extra), teacher)
 
 
 def build_sampling(config: ConfigDict) -> Sampling:

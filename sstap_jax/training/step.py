@@ -17,7 +17,19 @@ from sstap_jax.training.perturbations import dropout
 from sstap_jax.training.terms import Context, Term
 from sstap_jax.training.views import Perturbation, View
 
-_TEACHER_RAMP_STEPS = 20
+
+class Teacher(NamedTuple):
+    """A moving average of the student's weights.
+
+    Attributes:
+        dropout: Of the values in its input.
+        memory: It averages about this share of the steps so far, until `decay` forgets faster. A
+            constant 0.999 would leave it a third of the random start after 1,100 steps.
+    """
+
+    decay: float = 0.999
+    dropout: float = 0.0
+    memory: float = 0.05
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,8 +38,7 @@ class Method:
 
     perturbation: Perturbation
     terms: tuple[Term, ...]
-    teacher_decay: float = 0.999
-    teacher_dropout: float = 0.0
+    teacher: Teacher
 
     @property
     def uses_unlabelled(self) -> bool:
@@ -93,7 +104,7 @@ def train_step(
     views = jax.vmap(method.perturbation)(keys[:, 0], batch)
     teacher: Any = None
     if any(term.uses_teacher for term in method.terms):
-        noisy = jax.vmap(lambda key, x: dropout(key, x, method.teacher_dropout, x.shape))(
+        noisy = jax.vmap(lambda key, x: dropout(key, x, method.teacher.dropout, x.shape))(
             keys[:, 1], batch.features
         )
         teacher = model.predict(state.teacher, noisy, batch.length)
@@ -108,8 +119,7 @@ def train_step(
     )
     updates, optimiser = recipe.optimiser.build().update(gradients, state.optimiser, state.student)
     student = optax.apply_updates(state.student, updates)
-    # A constant 0.999 would leave a third of the random start in the teacher after 1,100 steps.
-    rate = jnp.maximum(1 / (state.step / _TEACHER_RAMP_STEPS + 1), 1 - method.teacher_decay)
+    rate = jnp.maximum(1 / (state.step * method.teacher.memory + 1), 1 - method.teacher.decay)
     average = optax.incremental_update(student["backbone"], state.teacher, rate)
     return TrainState(state.step + 1, state.key, student, average, optimiser), {
         "loss": loss,

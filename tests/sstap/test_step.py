@@ -9,8 +9,8 @@ from jax.flatten_util import ravel_pytree
 from sstap_jax import NmsSettings, Scores, chunks, init_state, load_config, soft_nms, train_step
 from sstap_jax.data.batches import NO_SEGMENT, Window
 from sstap_jax.training.losses import label_maps
-from sstap_jax.training.pseudo_labels import BudgetedLabels, PseudoLabels
-from sstap_jax.training.recipes import build_method, build_recipe
+from sstap_jax.training.pseudo_labels import BudgetedLabels, ConfidentLabels
+from sstap_jax.training.recipes import LabelCounts, build_method, build_recipe
 from sstap_jax.training.views import View
 
 KEY = jax.random.PRNGKey(0)
@@ -18,7 +18,8 @@ SIZES = ("base_width", "proposal_width", "matching_width", "map_width", "bins")
 
 
 def recipe_for(changes):
-    return build_recipe(load_config("custom", {f"model.{x}": 4 for x in SIZES} | changes), 8)
+    config = load_config("custom", {f"model.{x}": 4 for x in SIZES} | changes)
+    return build_recipe(config, 8, LabelCounts(segments=1, steps=10))
 
 
 def awkward_batch(channels):
@@ -38,7 +39,12 @@ def awkward_batch(channels):
         ({"method": "mean_teacher", "model.groups": 4}, 6, {"consistency"}),
         ({"method": "pseudo_label", "pseudo_label.confidence": 0.1}, 1024, {"pseudo_labels"}),
         ({"method": "ji", "model.name": "gtad"}, 7, {"consistency"}),
-        ({"sstap.clips": 3}, 7, {"consistency", "flip", "reconstruction", "order"}),
+        (
+            {"method": "sstap", "sstap.clips": 3},
+            7,
+            {"consistency", "flip", "reconstruction", "order"},
+        ),
+        ({"method": "sstap_plus"}, 7, {"pseudo_labels"}),
     ],
 )
 def test_each_method_takes_a_finite_step_on_an_awkward_batch(changes, channels, names):
@@ -59,14 +65,15 @@ def test_each_method_takes_a_finite_step_on_an_awkward_batch(changes, channels, 
         assert any(jax.tree.leaves(moved)), part
 
     def is_the_average(teacher, old, student):
-        np.testing.assert_allclose(teacher, (old + 20 * student) / 21, atol=1e-6)
+        share = 4 / 5 if changes["method"] == "sstap_plus" else 20 / 21
+        np.testing.assert_allclose(teacher, old + share * (student - old), atol=1e-6)
 
     jax.tree.map(is_the_average, state.teacher, before.teacher, state.student["backbone"])
 
 
 def test_each_part_of_sstap_has_a_switch():
     parts = {"shift": "consistency", "flip": "flip", "reconstruction": "reconstruction"}
-    off = {f"sstap.{part}": False for part in [*parts, "order"]}
+    off = {"method": "sstap"} | {f"sstap.{part}": False for part in [*parts, "order"]}
     supervised = build_method(load_config("custom", {"method": "supervised"}))
     assert build_method(load_config("custom", off)) == supervised
     assert not supervised.uses_unlabelled
@@ -81,25 +88,35 @@ def test_pseudo_labels_are_the_teachers_confident_segments_where_nothing_is_anno
     teacher = Scores(*(np.stack([x, 0.3 * x, x]) for x in labels))
     annotated = np.repeat([[False], [False], [True]], 16, axis=1)
     windows = Window(None, np.full(3, 16), None, annotated)
-    prepare = jax.jit(PseudoLabels().prepare, static_argnums=2)
+    prepare = jax.jit(ConfidentLabels().prepare, static_argnums=2)
     targets = prepare(View(windows, windows, None), teacher, 8)
     np.testing.assert_array_equal(targets.labels.regression[0], labels.regression)
     assert not targets.labels.regression[1].any() and not targets.weights.start[2].any()
 
 
-@pytest.mark.parametrize(("budget", "expected"), [(0, []), (1, [2]), (2, [0, 2]), (9, [0, 2])])
-def test_the_budget_goes_to_the_best_segments_of_the_batch_but_not_to_hopeless_ones(
-    budget, expected
-):
+def test_sstap_plus_is_the_default_and_without_unlabelled_video_is_augmented():
+    assert load_config("custom").method == "sstap_plus" and load_config("thumos").method == "sstap"
+    counts = LabelCounts(any_unlabelled=False)
+    augmented = build_method(load_config("custom", {"method": "augmented"}))
+    assert build_method(load_config("custom"), counts) == augmented
+
+
+@pytest.mark.parametrize(
+    ("budget", "expected", "doubted"), [(0, [], []), (1, [2], [0]), (2, [0, 2], [1])]
+)
+def test_the_budget_goes_to_the_best_segments_and_the_next_are_left_open(budget, expected, doubted):
     labels = jax.device_get(label_maps(np.array([[3.0, 9.0]]), 8, 16))
     teacher = Scores(*(np.stack([0.4 * x, 0.1 * x, 0.9 * x, x]) for x in labels))
     annotated = np.repeat([[False], [False], [False], [True]], 16, axis=1)
     windows = Window(None, np.full(4, 16), None, annotated)
-    term = BudgetedLabels(confidence=0.2, action_rate=0.99 * budget / 48)
+    term = BudgetedLabels(action_rate=0.99 * budget / 48, doubt=0.5)
     targets = jax.jit(term.prepare, static_argnums=2)(View(windows, windows, None), teacher, 8)
     assert [row for row in range(4) if targets.labels.regression[row].any()] == expected
     for row in expected:
         np.testing.assert_allclose(targets.labels.regression[row], labels.regression, atol=1e-6)
+    taught = ~annotated
+    taught[doubted, 3:9] = False
+    np.testing.assert_array_equal(targets.weights.start > 0, taught)
 
 
 @pytest.fixture
@@ -136,9 +153,13 @@ def test_bfloat16_keeps_float32_weights_and_about_the_same_gradient():
     assert 1e-4 < np.linalg.norm(moments[1] - moments[0]) / np.linalg.norm(moments[0]) < 0.1
 
 
-@pytest.mark.parametrize(("backbone", "dtype"), [("bmn", "float32"), ("gtad", "bfloat16")])
-def test_the_step_lowers_for_tpu_and_cuda(backbone, dtype, as_accelerator):
-    recipe = as_accelerator(recipe_for({"model.name": backbone, "model.dtype": dtype}))
+@pytest.mark.parametrize(
+    ("method", "backbone", "dtype"),
+    [("sstap_plus", "bmn", "float32"), ("sstap", "gtad", "bfloat16")],
+)
+def test_the_step_lowers_for_tpu_and_cuda(method, backbone, dtype, as_accelerator):
+    changes = {"method": method, "model.name": backbone, "model.dtype": dtype}
+    recipe = as_accelerator(recipe_for(changes))
     state = init_state.eval_shape(recipe, KEY, 16, 6)
     exported = jax.export.export(train_step, platforms=["tpu", "cuda"])(
         recipe, state, awkward_batch(6)
