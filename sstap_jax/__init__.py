@@ -21,6 +21,7 @@ _HOMES = {
     "predict": "runs",
     "read_findings": "localisation.scoring",
     "soft_nms": "detection.nms",
+    "suggest": "localisation.suggestions",
     "train_and_evaluate": "runs",
     "train_step": "training.step",
 }

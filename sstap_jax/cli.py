@@ -107,6 +107,10 @@ def _parser() -> argparse.ArgumentParser:
 
     configured(command(_check))
 
+    suggest = command(_suggest)
+    suggest.add_argument("--workdir", type=_folder, required=True, help="a trained run")
+    suggest.add_argument("--count", type=int, default=10, help="how many (default: 10)")
+
     convert = command(_convert)
     convert.add_argument("results", type=Path, metavar="RESULTS", help="a result file")
     convert.add_argument("output", type=Path, metavar="OUTPUT", help="a new .json, .csv or .txt")
@@ -172,6 +176,13 @@ def _check(arguments: argparse.Namespace) -> None:
     from sstap_jax.runs import check
 
     check(_config(arguments))
+
+
+def _suggest(arguments: argparse.Namespace) -> None:
+    """Name the unlabelled videos to label next, most useful first."""
+    from sstap_jax.localisation.suggestions import suggest
+
+    print(*suggest(arguments.workdir, arguments.count), sep="\n")
 
 
 def _convert(arguments: argparse.Namespace) -> None:

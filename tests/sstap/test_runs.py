@@ -76,6 +76,20 @@ def test_a_workdir_is_refused_to_another_config_and_another_process(trained):
     assert contents(workdir) == before
 
 
+def test_suggest_prefers_the_video_whose_actions_no_labelled_one_resembles(recordings, capsys):
+    recordings.fill()
+    for name in ("copy", "novel", "other"):
+        recordings.add(name).database.pop(name)
+    features = np.load(recordings.features("novel"))
+    features[:, :4] += 2 * (features.max(axis=1, keepdims=True) > 1.5)
+    np.save(recordings.features("novel"), features)
+    main([*recordings.flags(), f"--workdir={recordings.folder}/run"])
+    capsys.readouterr()
+    main(["suggest", f"--workdir={recordings.folder}/run"])
+    first, *rest = capsys.readouterr().out.split()
+    assert (first, sorted(rest)) == ("novel", ["copy", "other"])
+
+
 def test_a_run_is_not_resumed_on_changed_data(recordings, tmp_path):
     sstap_jax.train_and_evaluate(recordings.fill().config(), tmp_path)
     before = contents(tmp_path)
