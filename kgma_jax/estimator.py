@@ -142,14 +142,19 @@ class KGMA(ClassifierMixin, BaseEstimator):
         """This estimator's parameters for `kgma_jax.pose` and `kgma_jax.fit`."""
         return training.Settings(*(getattr(self, name) for name in training.Settings._fields))
 
-    def embed(self, X: Any, y: Any) -> tuple[landmarks.Embedding, Int[np.ndarray, " n"]]:
-        """The first half of `fit`: the embedded clips, and their labels as 0 to c - 1 or -1."""
+    def check(self, X: Any, y: Any) -> tuple[Clips, Int[np.ndarray, " n"]]:
+        """Begins a fit, raising what is wrong with the input. Labels become 0 to c - 1 or -1."""
         self.__dict__.pop("coef_", None)  # a failed refit must not leave half of the last model
         self._validate_params()
         self.sequences_ = inputs.holds_sequences(X)
         clips = self._check_clips(X, reset=True)
         self.classes_, labels = inputs.encode_labels(y, len(clips))
         self._check_settings(len(clips))
+        return clips, labels
+
+    def embed(self, X: Any, y: Any) -> tuple[landmarks.Embedding, Int[np.ndarray, " n"]]:
+        """The first half of `fit`: the embedded clips, and their labels as `check` gives them."""
+        clips, labels = self.check(X, y)
         self.frame_maps_ = [
             fit_frame_map(stream, self.power_norm, self.center, self.max_channels)
             for stream in self._split(clips)

@@ -92,7 +92,7 @@ def grid_search(
         accuracy[i, :, k] = np.where(bounded, (scores.argmax(axis=2) == truth).mean(axis=1), np.nan)
         squared_error[i, :, k] = np.where(bounded, errors, np.nan)
         on_batch()
-    return GridResult(etas, betas, mus, accuracy, squared_error)
+    return GridResult(tuple(etas), tuple(betas), tuple(mus), accuracy, squared_error)
 
 
 def label_folds(labels: Int[np.ndarray, " n"], folds: int) -> list[Bool[np.ndarray, " n"]]:

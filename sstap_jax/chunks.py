@@ -83,7 +83,8 @@ def stream(
 ) -> Iterator[PyTree]:
     """Each item's output of a compiled `function(*constants, batch)`, on this host's devices.
 
-    Batches have one size, so `function` compiles once. The next is built while one is computed.
+    Batches have one size, so that `function` compiles once, but a CPU takes a lone item as it is.
+    The next batch is built while one is computed.
     """
     mesh = device_mesh(jax.local_devices())
     constants = jax.device_put(constants, NamedSharding(mesh, PartitionSpec()))

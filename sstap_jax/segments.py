@@ -12,10 +12,11 @@ from jaxtyping import Bool, Float, Shaped
 
 from sstap_jax.errors import InputError, some
 from sstap_jax.geometry import within
+from sstap_jax.video_files import SUFFIXES
 
 _SUBSETS = {"train": "training", "val": "validation", "valid": "validation", "test": "testing"}
 _THUMOS_ID = re.compile(r"video_(validation|test)_\d{7}")
-_VIDEO_SUFFIX = re.compile(r"\.(mp4|m4v|avi|mkv|mov|mpe?g|mts|webm|wmv|flv|np[yz]|h5|hdf5|csv)$")
+_VIDEO_SUFFIX = re.compile(rf"\.({'|'.join(x[1:] for x in SUFFIXES)}|np[yz]|h5|hdf5|csv)$")
 
 
 @dataclasses.dataclass(frozen=True)

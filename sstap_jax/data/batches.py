@@ -157,4 +157,5 @@ class Batches:
         real = middles < self._framing.steps(video)
         if (spans := video.annotation.labelled_spans) is None:
             return real
-        return real & within(middles * self._framing.step_seconds(video), spans)
+        seconds = middles * self._framing.step_seconds(video)
+        return real & within(seconds.clip(max=video.duration), spans)

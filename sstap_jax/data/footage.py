@@ -11,7 +11,7 @@ from sstap_jax.formats.arrays import Stored
 from sstap_jax.formats.extracted import Record
 from sstap_jax.video.encoder import Encoder
 from sstap_jax.video.extraction import DEFAULT_SECONDS, extract_all
-from sstap_jax.video.files import is_video
+from sstap_jax.video_files import is_video
 
 
 def videos_among(recordings: Mapping[str, Streams]) -> list[Path]:

@@ -16,7 +16,7 @@ from sstap_jax.files import atomic_path
 from sstap_jax.formats.arrays import BINARY, Stored, list_arrays, open_array, read_rows
 from sstap_jax.formats.extracted import Record, read_record
 from sstap_jax.segments import match_ids
-from sstap_jax.video.files import is_video, videos_in
+from sstap_jax.video_files import is_video, videos_in
 
 # Optical flow needs frames ahead, so its stream often ends a little sooner.
 _SLACK_ROWS, _SLACK_SHARE = 2, 0.05

@@ -43,10 +43,11 @@ class Video:
     def annotated_seconds(self) -> float:
         if self.annotation is None:
             return 0.0
-        spans = self.annotation.labelled_spans
-        return (
-            self.duration if spans is None else float(np.diff(spans.clip(0, self.duration)).sum())
-        )
+        if (spans := self.annotation.labelled_spans) is None:
+            return self.duration
+        # With starts and ends sorted apart, overlapping spans are still counted once.
+        starts, ends = np.sort(spans.clip(0, self.duration), axis=0).T
+        return float((ends - np.maximum(starts, np.append(0, ends)[:-1])).sum())
 
 
 @dataclasses.dataclass(frozen=True)

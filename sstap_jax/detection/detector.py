@@ -64,7 +64,10 @@ class Detector:
         return np.column_stack([found.segments, found.scores])
 
     def detect(self, features: ArrayLike, snippet_seconds: float | None = None) -> list[Detection]:
-        """Segments with class names, best first."""
+        """Segments with class names, best first, as `predict` writes them.
+
+        They are the candidates of `propose` with fewer near copies, each with its best classes.
+        """
         video = self.video("The array", np.asarray(features), snippet_seconds)
         [found] = next(self.localise([video], self.detections))
         segments, scores, labels = self.classify(video, found)

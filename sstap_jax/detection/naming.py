@@ -80,6 +80,11 @@ def class_names(labelled: Iterable[Video]) -> list[str]:
     return sorted(set(itertools.chain.from_iterable(labels)) - {""})
 
 
+def actions_a_second(labelled: list[Video]) -> float:
+    segments = sum(len(x.annotation.segments) for x in labelled if x.annotation)
+    return segments / sum(x.annotated_seconds for x in labelled)
+
+
 def class_purity(labelled: Iterable[Video]) -> float:
     """Cohen's kappa for two segments of one recording having the same class."""
     per_video = [video.annotation.labels for video in labelled if video.annotation]
@@ -123,7 +128,7 @@ def collect_examples(
     groups[len(names)] = sample(misses, max(count // 2, _FEWEST_BACKGROUND))
 
     # Half as many as there would be actions, if these were as frequent as in the labelled videos.
-    rate = sum(map(len, actions.values())) / sum(x.annotated_seconds for x in labelled)
+    rate = actions_a_second(labelled)
     confident = [
         (video, segment)
         for video, found in proposals(unlabelled)

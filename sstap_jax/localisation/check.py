@@ -54,7 +54,7 @@ def check(config: ConfigDict) -> None:
     print(ceiling, *dataset.notes, *_doubts(dataset), sep="\n", flush=True)
     Batches(dataset.labelled, [], framing, Sampling(**config.batch), config.seed)
     classes.check(config, dataset)
-    read_start(config, framing)
+    read_start(config, framing, dataset.scored)
     print("Nothing stops training.")
 
 

@@ -10,7 +10,7 @@ from sstap_jax.data.sources import annotation_files
 from sstap_jax.data.streams import find_features
 from sstap_jax.detection.detector import Detector
 from sstap_jax.errors import InputError
-from sstap_jax.files import refuse_overwriting
+from sstap_jax.files import read_json, refuse_overwriting
 from sstap_jax.localisation import classes, gathering, store
 from sstap_jax.localisation.inputs import read_inputs
 from sstap_jax.report.prediction import report_segments
@@ -63,7 +63,11 @@ def _files_of(workdir: Path) -> list[Path]:
     """What a run is made of and was made from. Other files in its folder are the user's."""
     config = read_config(workdir)
     files = [workdir / name for name in _RUN_FILES] + [Path(config.classes.scores or "")]
-    with contextlib.suppress(InputError):  # prediction does not need the annotations to be there
-        for path in annotation_files(config.data.annotations or ""):
-            files += [path, *path.glob("*"), *path.glob("*/*")]
+    annotations: list[Path] = []
+    # Where they were in training, and where the config points from here. Both may be gone.
+    with contextlib.suppress(InputError):
+        annotations += map(Path, read_json(workdir / "data.json").get("annotation_files", []))
+        annotations += annotation_files(config.data.annotations or "")
+    for path in annotations:
+        files += [path, *path.glob("*"), *path.glob("*/*")]
     return files

@@ -40,10 +40,10 @@ def train_and_evaluate(config: ConfigDict, workdir: Path) -> "TrainState":
         console.print(warning)
     batches = Batches(dataset.labelled, unlabelled, framing, sampling, config.seed)
     classes.check(config, dataset)
-    start = {} if is_trained(workdir) else read_start(config, framing)
+    start = {} if is_trained(workdir) else read_start(config, framing, dataset.scored)
 
     hosts.on_leader(claim, workdir, config)
-    hosts.on_leader(record, workdir, dataset, unlabelled, framing)
+    hosts.on_leader(record, config, workdir, dataset, unlabelled, framing)
     counts = LabelCounts(
         sum(len(x.annotation.segments) for x in dataset.labelled if x.annotation),
         sum(x.annotated_seconds / framing.step_seconds(x) for x in dataset.labelled),

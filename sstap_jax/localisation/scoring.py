@@ -17,7 +17,7 @@ from sstap_jax.errors import InputError
 from sstap_jax.files import locate, write_json
 from sstap_jax.localisation import classes, gathering
 from sstap_jax.localisation.prediction import load
-from sstap_jax.localisation.training_data import read_data
+from sstap_jax.localisation.training_data import reread_data
 from sstap_jax.metrics import Evaluation, evaluate
 from sstap_jax.segments import Predictions
 from sstap_jax.workdir import read_config
@@ -89,7 +89,7 @@ def read_findings(workdir: str | PathLike[str]) -> "Findings":
     config = read_config(workdir := locate(workdir))
     if config.task != "localisation" or not (workdir / "results.json").exists():
         raise InputError(f"{workdir} is not an SSTAP run that has been scored. Train there first.")
-    dataset, proposals = read_data(config, workdir), read_results(workdir / "proposals.json")
+    dataset, proposals = reread_data(config, workdir), read_results(workdir / "proposals.json")
     if proposals.keys() != {video.name for video in dataset.scored}:
         raise InputError(f"The scored videos of {workdir} have changed. Run its training again.")
     path = workdir / "detections.json"

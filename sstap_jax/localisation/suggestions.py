@@ -9,11 +9,11 @@ from jaxtyping import Float
 from sstap_jax.console import progress
 from sstap_jax.data.videos import Video
 from sstap_jax.detection.detector import Detector
-from sstap_jax.detection.naming import cut_clips
+from sstap_jax.detection.naming import actions_a_second, cut_clips
 from sstap_jax.errors import InputError
 from sstap_jax.files import locate
 from sstap_jax.localisation import store
-from sstap_jax.localisation.training_data import read_data
+from sstap_jax.localisation.training_data import reread_data
 from sstap_jax.workdir import read_config
 
 _MOST_TARGETS = 2000  # a sample of the proposals stands for all, which keeps the cost linear
@@ -26,9 +26,12 @@ def suggest(workdir: str | PathLike[str], count: int = 10) -> list[str]:
         raise InputError(f"{workdir} is not an SSTAP run. Name one that is.")
     if count < 1:
         raise InputError(f"The count is {count}; it must be 1 or more.")
-    detector, dataset = store.load_proposer(config, workdir), read_data(config, workdir)
+    detector, dataset = store.load_proposer(config, workdir), reread_data(config, workdir)
     if not dataset.unlabelled:
-        raise InputError(f"Every training video of {workdir} is labelled. Add more features.")
+        raise InputError(
+            f"Every training video of {workdir} has annotations, for all or part of it. Add "
+            "recordings that have none; they count if data.adopt_unlabelled is on."
+        )
     return rank(detector, dataset.labelled, dataset.unlabelled, count)
 
 
@@ -42,7 +45,7 @@ def rank(
         return means / np.linalg.norm(means, axis=1, keepdims=True).clip(1e-12)
 
     known = [directions(x, x.annotation.segments) for x in labelled if x.annotation]
-    rate = sum(map(len, known)) / sum(x.annotated_seconds for x in labelled)
+    rate = actions_a_second(labelled)
     offered, scores = [], []
     outputs = detector.localise(unlabelled, detector.detections)
     with progress("Predicting", len(unlabelled)) as advance:

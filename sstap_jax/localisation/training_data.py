@@ -10,7 +10,9 @@ from sstap_jax.cache import cache_folder
 from sstap_jax.console import console
 from sstap_jax.data import synthetic
 from sstap_jax.data.dataset import Dataset, load_dataset
-from sstap_jax.data.sources import is_synthetic
+from sstap_jax.data.features import check_width
+from sstap_jax.data.footage import check_encoder
+from sstap_jax.data.sources import annotation_files, is_synthetic, require_files
 from sstap_jax.data.videos import Framing, Video
 from sstap_jax.errors import InputError
 from sstap_jax.files import is_remote, read_json
@@ -33,12 +35,30 @@ def read_data(config: ConfigDict, workdir: Path) -> Dataset:
     return dataset
 
 
+def reread_data(config: ConfigDict, workdir: Path) -> Dataset:
+    """The data of a trained run, as it is now. Its features must be of the same kind."""
+    stored = read_json(workdir / "data.json")
+    try:
+        if not is_synthetic(config.data):
+            require_files(config.data)
+    except InputError as error:
+        problem = str(error).splitlines()[0]
+        raise InputError(f"{problem} Run this from the folder where you trained.") from error
+    dataset, features = read_data(config, workdir), config.data.features
+    check_encoder(features, dataset.record, stored.get("encoder"), "the run's features", True)
+    shape, channels = dataset.labelled[0].features().shape, len(stored["framing"]["mean"])
+    check_width(shape, channels, features, "the run's features")
+    return dataset
+
+
 def is_trained(workdir: Path) -> bool:
     # A checkpoint that was cut off has more than its step in its name.
     return any(path.name.isdigit() for path in (workdir / "checkpoints").glob("*"))
 
 
-def record(workdir: Path, dataset: Dataset, unlabelled: list[Video], framing: Framing) -> None:
+def record(
+    config: ConfigDict, workdir: Path, dataset: Dataset, unlabelled: list[Video], framing: Framing
+) -> None:
     fingerprint = dataset.fingerprint(dataset.labelled + unlabelled)
     if is_trained(workdir) and read_json(workdir / "data.json")["fingerprint"] != fingerprint:
         raise InputError(
@@ -52,6 +72,9 @@ def record(workdir: Path, dataset: Dataset, unlabelled: list[Video], framing: Fr
     }
     names = {group: [video.name for video in videos] for group, videos in groups.items()}
     origin: dict[str, object] = {"fingerprint": fingerprint, **names}
+    if not is_synthetic(config.data):
+        files = annotation_files(config.data.annotations)
+        origin["annotation_files"] = [str(path.resolve()) for path in files]
     if extracted := dataset.record:
         origin |= {"encoder": extracted.encoder, "encoder_folder": extracted.encoder_folder}
     store.record_data(workdir, framing, dataset.snippet_seconds, **origin)

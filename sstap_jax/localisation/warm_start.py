@@ -1,18 +1,18 @@
 """Starts training from the weights of an earlier run, the one that `train.init_from` names."""
 
+from collections.abc import Sequence
+
 from jaxtyping import PyTree
 from ml_collections import ConfigDict
 
 from sstap_jax.console import console
-from sstap_jax.data.videos import Framing
-from sstap_jax.errors import InputError
-from sstap_jax.files import locate
+from sstap_jax.data.videos import Framing, Video
+from sstap_jax.errors import InputError, some
+from sstap_jax.files import locate, read_json
 from sstap_jax.workdir import read_config
 
-_INPUT_LAYERS = {"bmn": "base_convs_0", "bmn_start_end": "base_convs_0", "gtad": "base_conv"}
 
-
-def read_start(config: ConfigDict, framing: Framing) -> dict[str, PyTree]:
+def read_start(config: ConfigDict, framing: Framing, scored: Sequence[Video]) -> dict[str, PyTree]:
     """The backbone's layers to start from. With other channels, the first is not among them."""
     if not (source := config.train.get("init_from")):
         return {}
@@ -24,6 +24,13 @@ def read_start(config: ConfigDict, framing: Framing) -> dict[str, PyTree]:
     proposer = store.load_proposer(earlier, locate(source))
     channels = len(proposer.framing.mean)
     same_channels = channels == len(framing.mean)
+    learnt = read_json(locate(source) / "data.json").get("labelled", [])
+    if same_channels and (seen := sorted({video.name for video in scored}.intersection(learnt))):
+        raise InputError(
+            f"train.init_from: {source} learnt the labels of {some(seen)}, which this run would "
+            "score. Give those the subset training and others testing or, if they are other "
+            "recordings, other names."
+        )
 
     # The weights suit any window and longest proposal, but only features on the same scale.
     unused = ["context_bins", "map_kernel"] * (earlier.model.name != "gtad")
@@ -37,6 +44,6 @@ def read_start(config: ConfigDict, framing: Framing) -> dict[str, PyTree]:
         )
     layers = dict(store.load_weights(locate(source))[0])
     if not same_channels:
-        del layers[_INPUT_LAYERS[config.model.name]]
+        del layers[proposer.model.input_layer]
         console.print(f"{source} took {channels} channels, so its first layer starts afresh.")
     return layers

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from typing import NamedTuple, cast
+from typing import ClassVar, NamedTuple, cast
 
 import flax.linen as nn
 import jax.numpy as jnp
@@ -35,6 +35,8 @@ class Backbone(nn.Module):
         max_duration: The longest proposal, in snippets.
         dtype: What the layers compute in. Parameters and logits are always float32.
     """
+
+    input_layer: ClassVar[str]  # the one whose shape depends on the features' channels
 
     max_duration: int = 100
     dtype: str = dataclasses.field(default="float32", kw_only=True)

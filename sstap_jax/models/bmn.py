@@ -21,6 +21,8 @@ class BMN(Backbone):
         groups: Groups of the convolutions in the base and the boundary heads.
     """
 
+    input_layer = "base_convs_0"
+
     base_width: int = 256
     proposal_width: int = 256
     matching_width: int = 512

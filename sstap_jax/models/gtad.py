@@ -74,6 +74,8 @@ class GTAD(Backbone):
         map_kernel: The size of the two hidden layers over the map, 3 or 1.
     """
 
+    input_layer = "base_conv"
+
     max_duration: int = 64
     base_width: int = 256
     proposal_width: int = 128

@@ -67,9 +67,7 @@ def join(features: Features, table: pd.DataFrame, adopt: bool) -> tuple[Split, l
             f"{len(features.names)}: {some(features.names, 3)}."
         )
     absent = UNLABELLED, TRAINING if adopt else "", ""
-    labels, subsets, _ = np.array(
-        [entries.get(i, absent)[:3] for i in range(len(features.names))]
-    ).T
+    labels, subsets, _ = np.array([entries.get(i, absent) for i in range(len(features.names))]).T
     everything = ClipSet(np.array(features.names), features.clips, labels)
     split = Split(everything.where(subsets == TRAINING), everything.where(subsets == TESTING))
     notes = []

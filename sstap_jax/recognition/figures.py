@@ -11,9 +11,9 @@ from matplotlib.figure import Figure
 
 from kgma_jax import GridResult
 from sstap_jax.files import atomic_path
+from sstap_jax.report.plots import short_name
 
 _MOST_NAMED_CLASSES = 120
-_LONGEST_NAME = 24
 
 
 def convergence(traces: Mapping[str, np.ndarray]) -> Figure:
@@ -52,7 +52,7 @@ def confusion(counts: pd.DataFrame) -> Figure:
     image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=100)
     figure.colorbar(image, label="Share of the true class (%)", shrink=0.8)
     if len(counts) <= _MOST_NAMED_CLASSES:
-        names, ticks = [name[:_LONGEST_NAME] for name in counts.index], range(len(counts))
+        names, ticks = [short_name(name) for name in counts.index], range(len(counts))
         # A class named $5$ is not a formula.
         axes.set_xticks(ticks, names, rotation=90, fontsize=8, parse_math=False)
         axes.set_yticks(ticks, names, fontsize=8, parse_math=False)

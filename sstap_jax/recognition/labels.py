@@ -12,14 +12,11 @@ import pandas as pd
 from sstap_jax.errors import InputError
 from sstap_jax.files import read_text, refuse_workbook
 from sstap_jax.formats.cells import read_texts
+from sstap_jax.segments import standard_subset
 from sstap_jax.tables import read_table, unify_case
 
 TRAINING, TESTING, UNUSED = "training", "testing", "unused"
-_SUBSETS = {
-    **dict.fromkeys(("training", "train"), TRAINING),
-    **dict.fromkeys(("testing", "test"), TESTING),
-    **dict.fromkeys(("validation", "val", "unused"), UNUSED),
-}
+_SUBSETS = {TRAINING: TRAINING, TESTING: TESTING, UNUSED: UNUSED, "validation": UNUSED}
 _MISNAMED_SUBSET = ("split", "set", "subsets", "partition")
 _HMDB_SUBSETS = {"1": TRAINING, "2": TESTING, "0": UNUSED}
 _COLUMNS = ["clip", "label", "subset", "place"]
@@ -65,7 +62,7 @@ def _read_csv(path: Path) -> pd.DataFrame:
         )
     # -1 is what scikit-learn users write, and -1.0 what pandas makes of it.
     labels = table["label"].mask(table["label"].isin(["-1", "-1.0"]), "")
-    named = table["subset"].str.casefold() if "subset" in table else pd.Series("", table.index)
+    named = table.get("subset", pd.Series("", table.index)).map(standard_subset)
     # A labelled row without a subset, among rows with one, could be a test clip.
     named = named.mask((named == "") & ((labels == "") | bool((named == "").all())), TRAINING)
     if len(wrong := table[~named.isin(_SUBSETS)]):

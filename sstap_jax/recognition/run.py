@@ -31,15 +31,8 @@ def train_and_evaluate(config: ConfigDict, workdir: Path) -> KGMA:
     if (workdir / "config.json").exists():
         claim(workdir, config)
     given = read_splits(config)
-    fraction = config.data.holdout_fraction
-    automatic = fraction is None and not given[0].testing.labelled.any()
-    if automatic:
-        fraction = _AUTOMATIC_HOLDOUT
-    splits = (
-        [hold_out(split.training, fraction, config.seed) for split in given] if fraction else given
-    )
-    study = Study(config, splits, workdir / "checkpoints")
-    study.check()
+    study = plan_study(config, given, workdir / "checkpoints")
+    held_out = study.splits is not given
     training = study.training_set(0, config.data.labels_per_class, 0)
     # Fitted before the workdir is claimed, so that a refused setting does not use the folder up.
     model = _fit(build_model(config), training)
@@ -49,10 +42,10 @@ def train_and_evaluate(config: ConfigDict, workdir: Path) -> KGMA:
     if grid is not None:
         with fitting():
             model = _fit(clone(model).set_params(**grid.best), training)
-    testing = splits[0].testing
+    testing = study.splits[0].testing
     predicted = model.predict(testing.clips) if len(testing) else np.array([], str)
     final = model
-    if automatic and len(testing):
+    if held_out and config.data.holdout_fraction is None and len(testing):
         console.print(
             f"No test clip has a label, so the score is that of {len(testing)} held-out training "
             "clips. The saved model is fitted again with them."
@@ -67,12 +60,24 @@ def train_and_evaluate(config: ConfigDict, workdir: Path) -> KGMA:
     traces = {model.solver.upper(): model.traces_[0]}
     if draws:
         traces = comparison.solver_traces(model, training)
-    protocol = "holdout" if fraction else "test"
+    protocol = "holdout" if held_out else "test"
     outcome = outputs.Outcome(
         model, training, testing, predicted, protocol, traces, grid, draws, study.resumed
     )
     outputs.write_outcome(workdir, f"KGMA on {config.data.name} clips", outcome)
     return final
+
+
+def plan_study(config: ConfigDict, splits: list[Split], folder: Path) -> Study:
+    """On held-out clips, if the config asks for that or no test clip has a label."""
+    fraction = config.data.holdout_fraction
+    if fraction is None and not splits[0].testing.labelled.any():
+        fraction = _AUTOMATIC_HOLDOUT
+    if fraction:
+        splits = [hold_out(split.training, fraction, config.seed) for split in splits]
+    study = Study(config, splits, folder)
+    study.check()
+    return study
 
 
 def load(workdir: Path) -> KGMA:
@@ -88,7 +93,9 @@ def predict(workdir: Path, inputs: list[Path], output: Path) -> dict[str, Any]:
     named = {path.resolve() for path in inputs}
     if output.suffix.lower() not in (".json", ".csv"):
         raise InputError(f"{output} must end in .json or .csv. Choose another --output.")
-    run_files = (workdir / name for name in (_MODEL, "config.json", "results.json"))
+    run_files = (
+        workdir / name for name in (_MODEL, "config.json", "results.json", "predictions.json")
+    )
     labels = read_config(workdir).data.labels
     refuse_overwriting(output, [*files.values(), *run_files, *([Path(labels)] if labels else [])])
     results: dict[str, Any] = {}

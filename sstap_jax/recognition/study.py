@@ -13,6 +13,7 @@ from ml_collections import ConfigDict
 
 from kgma_jax import GridResult, grid_search
 from kgma_jax.grid import MAX_CLIPS as MAX_GRID_CLIPS
+from kgma_jax.problem import DENSE_LIMIT
 from sstap_jax.console import progress
 from sstap_jax.errors import InputError
 from sstap_jax.files import read_json, write_json
@@ -55,10 +56,12 @@ class Study:
                 f"The grid takes at most {MAX_GRID_CLIPS} training clips, not {clips}. Set "
                 "data.clips_per_class, or turn the grid off."
             )
-        if config.comparison.draws and clips + len(testing) > comparison.MAX_CLIPS:
+        too_many = clips > DENSE_LIMIT or clips + len(testing) > comparison.MAX_CLIPS
+        if config.comparison.draws and too_many:
             raise InputError(
-                f"The comparison takes at most {comparison.MAX_CLIPS} clips, not "
-                f"{clips + len(testing)}. Set data.clips_per_class, or comparison.draws=0."
+                f"The comparison takes at most {comparison.MAX_CLIPS} clips, {DENSE_LIMIT} of them "
+                f"for training, not {clips + len(testing)} and {clips}. Set data.clips_per_class, "
+                "or comparison.draws=0."
             )
         if config.comparison.draws and not testing.labelled.any():
             raise InputError(

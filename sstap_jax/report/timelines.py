@@ -13,7 +13,7 @@ from sstap_jax.files import is_remote
 from sstap_jax.report.analysis import Matching
 from sstap_jax.report.colours import class_colours
 from sstap_jax.segments import Predictions
-from sstap_jax.video.files import SUFFIXES
+from sstap_jax.video_files import PLAYABLE
 
 MOST_SEGMENTS = 300_000  # about 7 MB
 SCALE = 10_000  # scores are whole numbers on the page, rounded down
@@ -34,7 +34,7 @@ def timeline_data(
         threshold = float(np.median([x.scores.max(initial=0) for x in found.values()] or [0])) / 2
     labelled = [one.labels for one in found.values() if one.labels is not None]
     labelled += [video.annotation.labels for video in videos if video.annotation]
-    colours = class_colours({"", *(label for labels in labelled for label in set(labels))} - {""})
+    colours = class_colours({label for labels in labelled for label in set(labels)} - {""})
     index = {label: number for number, label in enumerate(colours)}
 
     def columns(segments: np.ndarray, labels: np.ndarray | None) -> dict[str, list[int]]:
@@ -79,7 +79,7 @@ def _link(video: Video, folder: Path) -> str | None:
     """To the file that was extracted, or to a video beside the features that has their name."""
     places = [video.footage] if video.footage else []
     if isinstance(video.source, Path):
-        suffixes = [spelt for suffix in SUFFIXES[:5] for spelt in (suffix, suffix.upper())]
+        suffixes = [spelt for suffix in PLAYABLE for spelt in (suffix, suffix.upper())]
         places += [video.source.with_suffix(suffix) for suffix in suffixes]
     # Unlike Path.is_file, this takes a folder that may not be entered for a missing file.
     if (path := next(filter(os.path.isfile, places), None)) is None:

@@ -28,18 +28,18 @@ class PseudoLabels(Supervised):
     power: ClassVar[float]  # a segment's score is this power of its four probabilities' product
 
     def choose(self, scores: Float[Array, "batch slots"], steps: Array) -> tuple[Chosen, Chosen]:
-        """The segments of so many steps that are actions, and those that are not background."""
+        """Which segments are actions, and which may be. `steps` counts the unknown steps."""
         raise NotImplementedError
 
     def prepare(self, views: View, teacher: Scores, durations: int) -> losses.Targets:
         windows = views.original
-        steps = jnp.arange(windows.annotated.shape[1])
-        unknown = (steps < windows.length[:, None]) & ~windows.annotated
+        middles = jnp.arange(windows.annotated.shape[1]) + 0.5
+        unknown = (middles < windows.length[:, None]) & ~windows.annotated
         segments, scores = jax.vmap(self._decode)(teacher, unknown)
         actions, possible = self.choose(scores, unknown.sum())
 
         def spanned(chosen: Chosen) -> Bool[Array, "batch time"]:
-            inside = (segments[..., :1] < steps + 0.5) & (steps + 0.5 < segments[..., 1:])
+            inside = (segments[..., :1] < middles) & (middles < segments[..., 1:])
             return (inside & chosen[..., None]).any(axis=1)
 
         taught = unknown & (spanned(actions) | ~spanned(possible))
@@ -87,4 +87,5 @@ class BudgetedLabels(PseudoLabels):
     def choose(self, scores: Float[Array, "batch slots"], steps: Array) -> tuple[Chosen, Chosen]:
         ranks = jnp.argsort(jnp.argsort(-scores.ravel())).reshape(scores.shape)
         ranks, budget = jnp.where(scores > 0, ranks, jnp.inf), self.action_rate * steps
-        return ranks < budget, ranks < (1 + self.doubt) * budget
+        # Where actions are rare, the best segment of most batches is none.
+        return (ranks < budget) & (budget >= 1), ranks < (1 + self.doubt) * budget

@@ -50,11 +50,10 @@ def build_method(config: ConfigDict, counts: LabelCounts = _NO_LABELS) -> Method
             perturbation, extra = Perturbation(), []
         case "sstap_plus" if counts.any_unlabelled:
             plus = config.sstap_plus
-            rate = plus.budget * counts.segments / counts.steps
+            action_rate = plus.budget * counts.segments / counts.steps
+            budget = {"action_rate": action_rate, "doubt": plus.doubt}
             perturbation, teacher = shifted, teacher._replace(dropout=0.0, memory=plus.memory)
-            extra = [
-                BudgetedLabels(plus.weight, ramp, **config.loss, action_rate=rate, doubt=plus.doubt)
-            ]
+            extra = [BudgetedLabels(plus.weight, ramp, **config.loss, **budget)]
         case "augmented" | "sstap_plus":
             perturbation, extra = shifted, []
         case "mean_teacher":
@@ -84,7 +83,7 @@ def build_method(config: ConfigDict, counts: LabelCounts = _NO_LABELS) -> Method
 def build_sampling(config: ConfigDict) -> Sampling:
     sampling = Sampling(**config.batch)
     if config.method == "sstap_plus":
-        windows = math.ceil(config.sstap_plus.windows * sampling.labelled)
+        windows = math.ceil(config.sstap_plus.windows * sampling.unlabelled)
         return sampling._replace(unlabelled=windows, unknown_only=True)
     return sampling if build_method(config).uses_unlabelled else sampling._replace(unlabelled=0)
 

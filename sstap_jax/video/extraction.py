@@ -1,7 +1,8 @@
 """Extracts each video's features once, and goes on from the snippet at which it was stopped."""
 
+import contextlib
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from os import PathLike
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from sstap_jax.console import console, progress
 from sstap_jax.errors import InputError, some
 from sstap_jax.formats.extracted import Record, read_record, write_extracted
 from sstap_jax.video.encoder import Encoder, EncoderChoice, checksum, load_encoder
-from sstap_jax.video.files import list_videos
+from sstap_jax.video_files import list_videos
 
 DEFAULT_SECONDS = 1.0
 _SHORTEST, _LONGEST = (
@@ -134,7 +135,8 @@ def _extract_one(
         unfinished = target.with_name(f".{work}.part")
         done, channels = _resume(unfinished)
         step(done)
-        for snippet in reader.snippets(seconds, encoder.frames, encoder.prepare, done):
+        prepare = _blaming(encoder, video)(encoder.prepare)
+        for snippet in reader.snippets(seconds, encoder.frames, prepare, done):
             row = _encode(encoder, snippet, channels, video)
             with unfinished.open("ab") as file:
                 file.write((row if channels else np.insert(row, 0, len(row))).tobytes())
@@ -160,15 +162,22 @@ def _resume(unfinished: Path) -> tuple[int, int]:
     return rows, channels
 
 
+@contextlib.contextmanager
+def _blaming(encoder: Encoder, video: Path) -> Iterator[None]:
+    """Without this, the encoder's errors would be taken for faults of the video."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(f"The encoder {encoder.name} fails on {video}: {error!r}.") from error
+
+
 def _encode(
     encoder: Encoder, snippet: np.ndarray, channels: int, video: Path
 ) -> Float[np.ndarray, " channels"]:
-    try:
+    with _blaming(encoder, video):
         row = np.asarray(encoder.encode(snippet), _VALUE)
-    except InputError:
-        raise
-    except Exception as error:  # or it would be taken for a fault of the video
-        raise InputError(f"The encoder {encoder.name} fails on {video}: {error!r}.") from error
     if row.shape != (channels or row.size,) or not row.size or not np.isfinite(row).all():
         raise InputError(
             f"The encoder {encoder.name} gives the shape {row.shape} on {video}. It must give one "

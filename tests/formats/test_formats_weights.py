@@ -138,7 +138,7 @@ def test_other_checkpoints_are_refused_and_run_nothing(torch, tmp_path):
 
 
 def test_warm_start_keeps_all_but_a_first_layer_of_other_channels(project, tmp_path):
-    from sstap_jax.data.videos import Framing
+    from sstap_jax.data.videos import Framing, Video
     from sstap_jax.localisation import store
     from sstap_jax.localisation.warm_start import read_start
     from sstap_jax.models import build_model
@@ -154,13 +154,15 @@ def test_warm_start_keeps_all_but_a_first_layer_of_other_channels(project, tmp_p
     params = jax.tree.map(lambda x: random.uniform(-0.5, 0.5, x.shape).astype("f4"), shapes)
     framing = Framing(16, 8, 1, np.zeros(9), np.ones(9))
     claim(earlier, config)
-    store.record_data(earlier, framing, 1.0)
+    store.record_data(earlier, framing, 1.0, labelled=["seen"])
     store.save_weights(earlier, params, 1)
 
     settings |= {"train__init_from": earlier, "optimiser__learning_rate": 1e-6}
-    np.testing.assert_equal(read_start(project.config(**settings), framing), params)
+    np.testing.assert_equal(read_start(project.config(**settings), framing, []), params)
     with pytest.raises(InputError, match=r"Add --config\.model\.bins=8"):
-        read_start(project.config(**settings, model__bins=4), framing)
+        read_start(project.config(**settings, model__bins=4), framing, [])
+    with pytest.raises(InputError, match="learnt the labels of seen"):
+        read_start(project.config(**settings), framing, [Video("seen", None, 1, 1.0, 1.0)])
     state = sstap_jax.train_and_evaluate(project.config(**settings), tmp_path / "run")
     del params["base_convs_0"]
     for trained in (load_weights(tmp_path / "run")[0], dict(state.student["backbone"])):

@@ -88,6 +88,8 @@ def test_check_counts_the_clips_of_each_class(write_data, capsys):
     main(["check", "--config=kgma", *data])
     lines = [line.split() for line in capsys.readouterr().out.splitlines()]
     assert ["(no", "label)", "30", "0"] in lines and ["走る", "10", "10"] in lines
+    with pytest.raises(SystemExit, match="'kernel' parameter"):
+        main(["check", "--config=kgma", *data, "--config.model.kernel=foo"])
 
 
 def test_test_labels_reach_neither_the_grid_nor_the_model(write_data):

@@ -113,6 +113,13 @@ def test_only_the_labelled_spans_are_annotated(recordings):
     assert (batch.segments[4:] < 0).all()
 
 
+def test_overlapping_spans_that_cover_a_recording_leave_nothing_of_it_unlabelled(recordings):
+    recordings.add("all", 33, duration=16.1, labelled_spans=[[5, 16.1], [0, 9], [1, 2]])
+    dataset, _, batches = prepare(recordings.add("x", subset="testing"), unknown_only=True)
+    assert dataset.labelled[0].annotated_seconds == pytest.approx(16.1)
+    assert not batches.has_unlabelled
+
+
 def test_a_recording_without_segments_is_trained_on_as_background(recordings):
     recordings.add("busy", 32).add("idle", 20, annotations=[]).add("x", subset="testing")
     batch = prepare(recordings)[2](0)

@@ -65,6 +65,18 @@ def test_predict_load_and_evaluate_agree_with_the_run(trained, tmp_path, capsys)
     assert json.loads(capsys.readouterr().out).items() <= read(workdir / "results.json").items()
 
 
+def test_predict_spares_the_annotations_from_any_folder(recordings, tmp_path, monkeypatch):
+    monkeypatch.chdir(recordings.folder)
+    main([*recordings.fill().flags({"data.annotations": "annotations.json"}), "--workdir=run"])
+    monkeypatch.chdir(tmp_path)
+    before = (path := recordings.folder / "annotations.json").read_bytes()
+    with pytest.raises(InputError):
+        sstap_jax.predict(recordings.folder / "run", [recordings.features("test0")], path)
+    assert path.read_bytes() == before
+    with pytest.raises(InputError, match="from the folder where you trained"):
+        sstap_jax.suggest(recordings.folder / "run")
+
+
 def test_a_workdir_is_refused_to_another_config_and_another_process(trained):
     recordings, workdir = trained
     before = contents(workdir)
@@ -88,6 +100,11 @@ def test_suggest_prefers_the_video_whose_actions_no_labelled_one_resembles(recor
     main(["suggest", f"--workdir={recordings.folder}/run"])
     first, *rest = capsys.readouterr().out.split()
     assert (first, sorted(rest)) == ("novel", ["copy", "other"])
+
+    for path in (recordings.folder / "features").iterdir():
+        np.save(path, np.load(path)[:, :5])
+    with pytest.raises(SystemExit, match="the run's features"):
+        main(["suggest", f"--workdir={recordings.folder}/run"])
 
 
 def test_a_run_is_not_resumed_on_changed_data(recordings, tmp_path):

@@ -102,7 +102,7 @@ def test_sstap_plus_is_the_default_and_without_unlabelled_video_is_augmented():
 
 
 @pytest.mark.parametrize(
-    ("budget", "expected", "doubted"), [(0, [], []), (1, [2], [0]), (2, [0, 2], [1])]
+    ("budget", "expected", "doubted"), [(0.5, [], [2]), (1.2, [0, 2], []), (2, [0, 2], [1])]
 )
 def test_the_budget_goes_to_the_best_segments_and_the_next_are_left_open(budget, expected, doubted):
     labels = jax.device_get(label_maps(np.array([[3.0, 9.0]]), 8, 16))

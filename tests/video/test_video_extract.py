@@ -117,7 +117,14 @@ def test_nothing_else_is_overwritten(ramp, here):
 
 
 @pytest.mark.parametrize(
-    "encoder", [lambda x: x[0, 0], lambda x: [np.nan], lambda x: np.ones(1 + x.max()), int]
+    "encoder",
+    [
+        lambda x: x[0, 0],
+        lambda x: [np.nan],
+        lambda x: np.ones(1 + x.max()),
+        int,
+        sstap_jax.Encoder("unprepared", np.ravel, prepare=lambda x: x.reshape(7, 11, 13)),
+    ],
 )
 def test_a_faulty_encoder_is_blamed_and_not_the_video(ramp, here, encoder):
     with pytest.raises(sstap_jax.InputError, match="The encoder"):

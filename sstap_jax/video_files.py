@@ -5,10 +5,8 @@ from pathlib import Path
 
 from sstap_jax.errors import InputError
 
-SUFFIXES = (
-    ".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".mts", ".m2ts", ".ts",
-    ".wmv", ".flv", ".ogv", ".3gp", ".mxf",
-)  # fmt: skip
+PLAYABLE = ".mp4 .m4v .mov .mkv .webm".split()  # by browsers
+SUFFIXES = PLAYABLE + ".avi .mpg .mpeg .mts .m2ts .ts .wmv .flv .ogv .3gp .mxf".split()
 
 
 def is_video(path: Path) -> bool:
