@@ -2,9 +2,11 @@
 
     python -m benchmarks.suggestions DATA_SET_FOLDER
 
-`augmented` is trained for 400 steps. Random videos are drawn from the same candidates.
+`augmented` is trained for 400 steps. Random videos are drawn from the same candidates: as many as
+were suggested, and enough to last as long.
 """
 
+import itertools
 import json
 import sys
 import tempfile
@@ -36,15 +38,19 @@ def compare(folder: Path, scratch: Path, seed: int) -> dict[str, float]:
         sstap_jax.train_and_evaluate(config, scratch / name)
         return json.loads((scratch / name / "results.json").read_text())["AR@50"]
 
+    def minutes(videos: list[str]) -> float:
+        return sum(database[video]["duration"] for video in videos) / 60
+
     first = drawn[:_VIDEOS]
     row = {"10 videos": train("first", first)}
-    choices = {
-        "random": drawn[_VIDEOS : 2 * _VIDEOS],
-        "suggested": sstap_jax.suggest(scratch / "first", _VIDEOS),
-    }
+    suggested, others = sstap_jax.suggest(scratch / "first", _VIDEOS), drawn[_VIDEOS:]
+    as_long = next(
+        count for count in itertools.count() if minutes(others[:count]) >= minutes(suggested)
+    )
+    choices = {"random": others[:_VIDEOS], "suggested": suggested, "as long": others[:as_long]}
     for name, added in choices.items():
         row[name] = train(name, first + added)
-        row[f"{name}: minutes"] = sum(database[video]["duration"] for video in added) / 60
+        row[f"{name}: minutes"] = minutes(added)
     print(row, file=sys.stderr, flush=True)
     return row
 
