@@ -85,7 +85,7 @@ def default_config() -> ConfigDict:
             "order_weight": 1e-2,
             "clips": 2,
         },
-        "sstap_plus": {"weight": 1.0, "budget": 1.3, "doubt": 1.0, "memory": 0.25, "windows": 2.0},
+        "sstap_plus": {"weight": 0.4, "budget": 0.8, "doubt": 1.5, "memory": 0.25, "windows": 2.0},
         "mean_teacher": {"noise": 0.1},
         "pseudo_label": {"weight": 0.5, "confidence": 0.5, "ramp": 0.8},
         "ji": {"warp_divergence": 0.01, "masked_share": 0.3},

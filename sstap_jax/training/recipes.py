@@ -53,7 +53,7 @@ def build_method(config: ConfigDict, counts: LabelCounts = _NO_LABELS) -> Method
             action_rate = plus.budget * counts.segments / counts.steps
             budget = {"action_rate": action_rate, "doubt": plus.doubt}
             perturbation, teacher = shifted, teacher._replace(dropout=0.0, memory=plus.memory)
-            extra = [BudgetedLabels(plus.weight, ramp, **config.loss, **budget)]
+            extra = [consistency, BudgetedLabels(plus.weight, ramp, **config.loss, **budget)]
         case "augmented" | "sstap_plus":
             perturbation, extra = shifted, []
         case "mean_teacher":

@@ -44,7 +44,7 @@ def awkward_batch(channels):
             7,
             {"consistency", "flip", "reconstruction", "order"},
         ),
-        ({"method": "sstap_plus"}, 7, {"pseudo_labels"}),
+        ({"method": "sstap_plus"}, 7, {"consistency", "pseudo_labels"}),
     ],
 )
 def test_each_method_takes_a_finite_step_on_an_awkward_batch(changes, channels, names):
