@@ -85,7 +85,14 @@ def default_config() -> ConfigDict:
             "order_weight": 1e-2,
             "clips": 2,
         },
-        "sstap_plus": {"weight": 0.4, "budget": 0.8, "doubt": 1.5, "memory": 0.25, "windows": 2.0},
+        "sstap_plus": {
+            "weight": 0.4,
+            "budget": 0.8,
+            "doubt": 1.5,
+            "memory": 0.25,
+            "windows": 2.0,
+            "least_unlabelled": 0.5,
+        },
         "mean_teacher": {"noise": 0.1},
         "pseudo_label": {"weight": 0.5, "confidence": 0.5, "ramp": 0.8},
         "ji": {"warp_divergence": 0.01, "masked_share": 0.3},
@@ -144,7 +151,7 @@ _RULES = {
     **dict.fromkeys(
         """data.holdout_fraction batch.background_share teacher.decay teacher.dropout
         consistency.channel_dropout sstap.flip_dropout sstap.masked_share ji.masked_share
-        pseudo_label.confidence sstap_plus.memory""".split(),
+        pseudo_label.confidence sstap_plus.memory sstap_plus.least_unlabelled""".split(),
         ("at least 0 and below 1", lambda value: 0 <= value < 1),
     ),
     **dict.fromkeys(

@@ -33,7 +33,14 @@ def train_and_evaluate(config: ConfigDict, workdir: Path) -> "TrainState":
 
     validate(config)
     dataset = read_data(config, workdir)
-    sampling = build_sampling(config)
+    seconds = sum(x.duration for x in dataset.labelled + dataset.unlabelled)
+    unlabelled_share = 1 - sum(x.annotated_seconds for x in dataset.labelled) / seconds
+    sampling = build_sampling(config, unlabelled_share)
+    if config.method == "sstap_plus" and dataset.unlabelled and not sampling.unlabelled:
+        console.print(
+            f"Training on the labelled videos alone. {unlabelled_share:.0%} of the time is "
+            "unlabelled; see sstap_plus.least_unlabelled and batch.unlabelled."
+        )
     unlabelled = dataset.unlabelled if sampling.unlabelled else []
     framing = choose_framing(config, dataset, dataset.labelled + unlabelled)
     for warning in warnings(dataset, framing):

@@ -80,10 +80,13 @@ def build_method(config: ConfigDict, counts: LabelCounts = _NO_LABELS) -> Method
     return Method(perturbation, (supervised, *extra), teacher)
 
 
-def build_sampling(config: ConfigDict) -> Sampling:
+def build_sampling(config: ConfigDict, unlabelled_share: float) -> Sampling:
+    """`unlabelled_share` is of the training videos' time."""
     sampling = Sampling(**config.batch)
     if config.method == "sstap_plus":
-        windows = math.ceil(config.sstap_plus.windows * sampling.unlabelled)
+        # Beside many labels, the teacher's mistakes cost more than the other videos add.
+        pays = unlabelled_share >= config.sstap_plus.least_unlabelled
+        windows = math.ceil(config.sstap_plus.windows * sampling.unlabelled) if pays else 0
         return sampling._replace(unlabelled=windows, unknown_only=True)
     return sampling if build_method(config).uses_unlabelled else sampling._replace(unlabelled=0)
 

@@ -65,6 +65,18 @@ def test_predict_load_and_evaluate_agree_with_the_run(trained, tmp_path, capsys)
     assert json.loads(capsys.readouterr().out).items() <= read(workdir / "results.json").items()
 
 
+def test_sstap_plus_learns_from_unlabelled_time_only_if_that_is_most_of_it(recordings, tmp_path):
+    def run(method, fraction):
+        config = recordings.config({"method": method, "data.label_fraction": fraction})
+        sstap_jax.train_and_evaluate(config, workdir := tmp_path / f"{method}{fraction}")
+        return read(workdir / "proposals.json"), (workdir / "metrics.jsonl").read_text()
+
+    recordings.fill()
+    assert run("sstap_plus", 0.75)[0] == run("augmented", 0.75)[0]
+    assert "pseudo_labels" in run("sstap_plus", 0.25)[1]
+    assert read(tmp_path / "sstap_plus0.25" / "results.json")["AR@10"] > 50
+
+
 def test_predict_spares_the_annotations_from_any_folder(recordings, tmp_path, monkeypatch):
     monkeypatch.chdir(recordings.folder)
     main([*recordings.fill().flags({"data.annotations": "annotations.json"}), "--workdir=run"])
