@@ -17,7 +17,8 @@ pytestmark = pytest.mark.slow
 LAYOUTS = {"one": (1, 1), "devices": (1, 4), "processes": (2, 1)}
 # Neither the 5 windows nor the 3 test videos divide evenly.
 CHANGES = {"method": "mean_teacher", "batch.labelled": 3, "train.steps": 6}
-CHANGES |= {"train.checkpoint_every": 3, "train.log_every": 1}
+# Adam turns a gradient that is only rounding error into a whole step, so the steps are small.
+CHANGES |= {"train.checkpoint_every": 3, "train.log_every": 1, "optimiser.learning_rate": 1e-3}
 # Only the first command joins the hosts.
 PROGRAM = """
 import json, sys

@@ -19,7 +19,7 @@ SIZES = ("base_width", "proposal_width", "matching_width", "map_width", "bins")
 
 def recipe_for(changes):
     config = load_config("custom", {f"model.{x}": 4 for x in SIZES} | changes)
-    return build_recipe(config, 8, LabelCounts(segments=1, steps=10))
+    return build_recipe(config, 8, LabelCounts(segments=2, steps=1))
 
 
 def awkward_batch(channels):
