@@ -66,8 +66,14 @@ def start_up() -> Iterator[Row]:
 
 
 def input_pipeline() -> Iterator[Row]:
-    """Reading overlaps the step before, so its share is the most that a device could idle."""
-    draw, taken = Batches.__call__, []
+    """Reading overlaps the step before. The device idles only if that has ended by the next."""
+    draw, taken, losses, late = Batches.__call__, [], [], []
+
+    def watched(*arguments: object) -> object:
+        late.append(bool(losses) and losses[-1]["loss"].is_ready())
+        state, latest = sstap_jax.train_step(*arguments)
+        losses.append(latest)
+        return state, latest
 
     def timed(*arguments: object) -> object:
         began = time.thread_time()  # on a CPU, the step's threads would stretch the wall time
@@ -76,10 +82,17 @@ def input_pipeline() -> Iterator[Row]:
         return batch
 
     changes = {"data.name": "synthetic", "data.window": 96, "model.max_duration": 40}
-    config = sstap_jax.load_config("custom", changes | {"train.steps": 60})
+    config = sstap_jax.load_config(
+        "custom", changes | {"data.label_fraction": 0.25, "train.steps": 60}
+    )
     with tempfile.TemporaryDirectory() as scratch, mock.patch.object(Batches, "__call__", timed):
-        with mock.patch("sstap_jax.localisation.run.score"):
+        with (
+            mock.patch("sstap_jax.localisation.run.score"),
+            mock.patch("sstap_jax.training.loop.train_step", watched),
+        ):
             sstap_jax.train_and_evaluate(config, scratch)
         last = (Path(scratch) / "metrics.jsonl").read_text().splitlines()[-1]
     reading, step = np.mean(taken), json.loads(last)["step_seconds"]
-    yield Row(f"Reading a `custom` batch: {reading / step:.1%} of a step of {step:.3f} s", reading)
+    idle = np.dot(taken, late) / len(late) / step
+    shares = f"{reading / step:.1%} of a step of {step:.3f} s, {idle:.1%} with the device idle"
+    yield Row(f"Reading a `custom` batch: {shares}", reading)

@@ -94,6 +94,7 @@ def proposals() -> Iterator[Row]:
         return list(detector.localise([detector.video("", x, 1) for x in features[:count]], nms))
 
     one, peer_one = fastest(lambda: ours(1)), fastest(theirs) / _PEER_VIDEOS
+    ours(2)  # several windows take another compiled program than one
     began = time.perf_counter()
     ours(200)
     yield Row("Features to proposals, 200 videos", time.perf_counter() - began, 200 * peer_one)

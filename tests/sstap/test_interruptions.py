@@ -1,8 +1,9 @@
 import json
 import multiprocessing
 import os
-import resource
 import signal
+import subprocess
+import sys
 import time
 
 import fsspec
@@ -82,14 +83,25 @@ def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_checkpoint(interr
     assert np.isfinite(sstap_jax.load(tmp_path).propose(np.zeros((9, 7)))).all()
 
 
-def test_a_save_that_finds_no_room_keeps_the_one_before(whole, interrupted, tmp_path, capsys):
-    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
-    try:
-        limit = resource.RLIMIT_FSIZE, (2048, usual[1])
-        message = interrupted(tmp_path, 75, lambda _: resource.setrlimit(*limit))
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
-    assert "goes on from step 40" in message
+FILL_THE_DISK_AT_STEP_75 = """
+import resource
+from sstap_jax.cli import main
+from sstap_jax.data.batches import Batches
+def draw(self, step, *sharing, usual=Batches.__call__):
+    if step == 74:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (2048, 2048))
+    return usual(self, step, *sharing)
+Batches.__call__ = draw
+main()
+"""
+
+
+@pytest.mark.slow
+def test_a_save_that_finds_no_room_keeps_the_one_before(whole, tmp_path):
+    # In a process of its own, because the failed save's other writes go on for a moment.
+    words = ["-c", FILL_THE_DISK_AT_STEP_75, *whole[0].flags(), f"--workdir={tmp_path}"]
+    failed = subprocess.run([sys.executable, *words], capture_output=True, text=True, timeout=600)
+    assert failed.returncode and "goes on from step 40" in failed.stderr
     assert resumes_from(whole, tmp_path) == 40
 
 
