@@ -18,7 +18,9 @@ from sstap_jax.models.product import product
 from sstap_jax.models.temporal import zero_padding
 
 _TILE = 4
-_BLOCKS = 2  # XLA gives a batch of products one thread, and runs independent ones side by side
+# XLA gives a batch of small products one thread, but runs two such batches side by side. Larger
+# products share the threads as they are, and halving them only costs memory.
+_MOST_TILES_TO_HALVE = 1024
 _NOWHERE = 2**30  # the place of a cell that reads as zero
 
 
@@ -88,7 +90,8 @@ def _convolve_tiles(
     kernels = (of_kernel @ kernel.reshape(9, -1)).reshape(-1, channels, width)
     places = np.full((time + _TILE, durations + _TILE), _NOWHERE)
     blocks: list[Array] = []
-    for some in np.array_split(corners, min(_BLOCKS, corners.shape[1]), axis=1):
+    halved = 1 < corners.shape[1] <= _MOST_TILES_TO_HALVE
+    for some in np.array_split(corners, 2 if halved else 1, axis=1):
         patches = Cells(cells.values, bordered[tiles(some, _TILE + 2)]).dense().astype(jnp.float32)
         patches = product(of_patch, patches.reshape(len(patches), -1)).reshape(patches.shape)
         values = product(to_tile, (patches @ kernels).reshape(len(patches), -1)).reshape(-1, width)
